@@ -1,0 +1,54 @@
+"""Checked Bayesian evidences and model averaging for astronomers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from nestcep import cepheid, estimators, priors
+    from nestcep.comparison.api import compare, evidence
+    from nestcep.comparison.evidence import Evidence
+    from nestcep.comparison.result import Comparison, load
+    from nestcep.errors import InputError, LikelihoodError
+    from nestcep.model import Collapsed, Model
+
+__all__ = [
+    "Collapsed",
+    "Comparison",
+    "Evidence",
+    "InputError",
+    "LikelihoodError",
+    "Model",
+    "cepheid",
+    "compare",
+    "estimators",
+    "evidence",
+    "load",
+    "priors",
+]
+
+# Names load on first use, so that `import nestcep` and `nestcep --help` stay instant.
+_HOMES = {
+    "Collapsed": "model",
+    "Comparison": "comparison.result",
+    "Evidence": "comparison.evidence",
+    "InputError": "errors",
+    "LikelihoodError": "errors",
+    "Model": "model",
+    "compare": "comparison.api",
+    "evidence": "comparison.api",
+    "load": "comparison.result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"nestcep.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"nestcep.{name}")
+    raise AttributeError(f"module 'nestcep' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

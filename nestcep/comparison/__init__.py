@@ -1,0 +1,1 @@
+"""Verdicts, model probabilities, averaging and decisions."""

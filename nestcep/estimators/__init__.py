@@ -1,0 +1,1 @@
+"""Estimators of the evidence, and predictive scores. Each is a plain function."""

@@ -1,0 +1,157 @@
+"""A model: named parameters, their prior, and a likelihood."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nestcep.errors import InputError, LikelihoodError, unknown
+from nestcep.joint_prior import Batched, CubeTransform, NamedPriors
+from nestcep.priors import from_cube
+
+MAX_PARAMETERS = 200
+
+
+@dataclass(frozen=True)
+class Collapsed:
+    """Parameters β that a model's likelihood has integrated out, perhaps approximately.
+
+    `draw(theta, noise)` maps points (n, ndim) and standard normal noise (n, k) to draws of β (n, k) from a
+    density g(β | θ), and ln[L(θ, β) π(β | θ) / g(β | θ)] (n,), with L the full likelihood. That ratio is an
+    unbiased estimate of the true collapsed likelihood, so it can check the model's own, and replace it.
+    """
+
+    names: Sequence[str]
+    draw: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def _call(function: Callable[..., Any], vectorized: bool, points: np.ndarray, *more: Any) -> np.ndarray:
+    points = points.copy()  # users' functions often write into their argument
+    return np.asarray(function(points, *more) if vectorized else [function(p, *more) for p in points], float)
+
+
+def _batched(function: Callable[..., Any] | None, vectorized: bool) -> Any:
+    return None if function is None else partial(_call, function, vectorized)
+
+
+class Model:
+    """A prior and a likelihood.
+
+    Each function of the parameters takes an array (ndim,) in the order of `priors`, or (n, ndim) if `vectorized`.
+
+    Parameters
+    ----------
+    priors
+        A prior for each parameter name; a `GPrior` goes under a tuple of names.
+    log_likelihood
+        ln L with all its constants; −inf for an impossible point.
+    periodic
+        Names of the parameters whose range wraps round.
+    derived
+        Functions of the parameters, by name, to be sampled and averaged beside them.
+    pointwise
+        ln L of each datum, for cross-validation and for the number of data in AICc and BIC.
+    predict
+        `predict(theta, x)`, for averaged predictions.
+    starts
+        Points (k, ndim) near every mode. An optimiser from them then replaces the first exploration.
+    collapsed
+        What the likelihood has integrated out. `derived`, `pointwise` and `predict` get those parameters too,
+        after the others.
+    labels
+        What tells this model from its siblings, such as ``{"order": 3}``.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        priors: Mapping[Any, Any] | CubeTransform,
+        log_likelihood: Callable[..., Any],
+        *,
+        vectorized: bool = False,
+        periodic: Sequence[str] = (),
+        derived: Mapping[str, Callable[..., Any]] | None = None,
+        pointwise: Callable[..., Any] | None = None,
+        predict: Callable[..., Any] | None = None,
+        starts: np.ndarray | None = None,
+        collapsed: Collapsed | None = None,
+        labels: Mapping[str, int | str] | None = None,
+    ) -> None:
+        self.name = str(name)
+        self.prior = priors if isinstance(priors, CubeTransform) else NamedPriors(priors)
+        self.names = self.prior.names
+        self.ndim = len(self.names)
+        self.all_names = self.names + tuple(collapsed.names if collapsed else ())
+        self._log_likelihood: Batched = _batched(log_likelihood, vectorized)
+        self.derived: dict[str, Batched] = {k: _batched(f, vectorized) for k, f in (derived or {}).items()}
+        self.pointwise: Batched | None = _batched(pointwise, vectorized)
+        self.predict: Callable[..., np.ndarray] | None = _batched(predict, vectorized)
+        self.starts, self.collapsed, self.labels = starts, collapsed, dict(labels or {})
+        if not 1 <= self.ndim <= MAX_PARAMETERS:
+            raise InputError(f"model {name!r} has {self.ndim} parameters; it needs 1 to {MAX_PARAMETERS}.")
+        if len({*self.all_names, *self.derived}) < len(self.all_names) + len(self.derived):
+            raise InputError(f"model {name!r} uses a parameter name twice.")
+        self.periodic = tuple(map(self.index, [periodic] if isinstance(periodic, str) else periodic))
+
+    @classmethod
+    def from_transform(
+        cls,
+        name: str,
+        names: Sequence[str],
+        prior_transform: Callable[..., Any],
+        log_likelihood: Callable[..., Any],
+        *,
+        vectorized: bool = False,
+        log_prior: Callable[..., Any] | None = None,
+        inverse_transform: Callable[..., Any] | None = None,
+        **options: Any,
+    ) -> "Model":
+        """A model from the two functions that dynesty and ultranest take.
+
+        `log_prior` (the prior's normalised density) and `inverse_transform` (parameters to cube) serve the
+        estimators that need them. Other options are those of `Model`.
+        """
+        functions = (_batched(f, vectorized) for f in (prior_transform, log_prior, inverse_transform))
+        return cls(name, CubeTransform(names, *functions), log_likelihood, vectorized=vectorized, **options)
+
+    def index(self, parameter: str) -> int:
+        """The column of a parameter."""
+        if parameter not in self.names:
+            raise InputError(f"model {self.name!r}: {unknown('parameter', parameter, self.names)}")
+        return self.names.index(parameter)
+
+    def prior_transform(self, u: np.ndarray) -> np.ndarray:
+        """Parameters at points of the unit cube, (ndim,) or (n, ndim)."""
+        return self.prior.from_normal(from_cube(np.atleast_2d(u))).reshape(np.shape(u))
+
+    def log_likelihood(self, theta: np.ndarray) -> np.ndarray:
+        """ln L at parameters (ndim,) or (n, ndim). NaN and +inf raise a `LikelihoodError`."""
+        points = np.atleast_2d(np.asarray(theta, float))
+        try:
+            log_l = self._log_likelihood(points)
+        except (IndexError, TypeError) as error:
+            error.add_note(f"nestcep passes the parameters as an array, in this order: {', '.join(self.names)}.")
+            raise
+        return self.checked(log_l, points).reshape(np.shape(theta)[:-1])[()]
+
+    def checked(self, log_l: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """`log_l` as (n,), if it is one valid log probability for each of the points (n, ndim)."""
+        if log_l.size != len(theta):
+            raise LikelihoodError(
+                f"the likelihood of model {self.name!r} must give one number for each point, but for {len(theta)} "
+                f"points it gave shape {log_l.shape}. Sum over the data, and check the vectorized= option."
+            )
+        log_l = log_l.ravel()
+        if not (valid := log_l < np.inf).all():
+            first = int(np.argmin(valid))
+            point = ", ".join(f"{name}={float(x)!r}" for name, x in zip(self.names, theta[first], strict=True))
+            raise LikelihoodError(
+                f"the likelihood of model {self.name!r} is {'NaN' if np.isnan(log_l[first]) else '+inf'} at "
+                f"{point}. Return -inf where a point is impossible, or narrow the prior."
+            )
+        return log_l
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, parameters: {', '.join(self.names)})"

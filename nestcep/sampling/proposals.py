@@ -1,0 +1,52 @@
+"""New live points for an engine, drawn and evaluated in batches."""
+
+from collections import deque
+
+import numpy as np
+
+from nestcep.sampling.guide import Guide
+from nestcep.sampling.target import Draws, Target
+
+# Stands for ln L = −inf, which ultranest refuses. Each such point gets its own value, so there is no plateau.
+IMPOSSIBLE = -1e200
+MAX_BATCH = 8192
+
+
+class OutOfCalls(Exception):
+    """The run has used the likelihood calls that it was given."""
+
+
+class Proposals:
+    """The likelihood L π / q on the guide's cube, and exact draws from above any threshold.
+
+    A guide leaves only a few nats to compress, so rejection from the whole cube is quicker than a walk or a
+    bound, and has neither's bias. Every draw is kept: together they are also an importance sample.
+    """
+
+    def __init__(self, target: Target, guide: Guide, rng: np.random.Generator, n_live: int, max_calls: float) -> None:
+        self.target, self.guide, self.rng, self.n_live = target, guide, rng, n_live
+        self.allowance = max_calls
+        self.draws: list[Draws] = []
+        self._queue: deque[tuple[np.ndarray, float]] = deque()
+        self._drawn = 0
+
+    def log_likelihood(self, cube: np.ndarray) -> np.ndarray:
+        """ln(L π / q) at points (n, cube_size)."""
+        z = self.guide.transform(cube)
+        self.draws.append(self.target.weigh(z, self.guide.log_density(z), self.rng, full=self.target.use_full))
+        self._drawn += len(cube)
+        return np.maximum(self.draws[-1].log_w, IMPOSSIBLE * (1 + cube[:, -1]))
+
+    def next_above(self, threshold: float) -> tuple[np.ndarray, float]:
+        """A uniform point of the cube with a likelihood above `threshold`, and that likelihood."""
+        while True:
+            while self._queue:
+                point, log_l = self._queue.popleft()
+                if log_l > threshold:
+                    return point, log_l
+            size = int(min(max(self._drawn // 2, 256), MAX_BATCH, self.allowance - self._drawn))
+            if size < 1:
+                raise OutOfCalls
+            cube = self.rng.random((size, self.guide.cube_size))
+            values = self.log_likelihood(cube)
+            self._queue.extend(zip(cube[values > threshold], values[values > threshold].tolist(), strict=True))
