@@ -7,9 +7,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from nestcep import cepheid, estimators, priors
-    from nestcep.comparison.api import compare, evidence
+    from nestcep.comparison.api import compare, evidence, load, rank
     from nestcep.comparison.evidence import Evidence
-    from nestcep.comparison.result import Comparison, load
+    from nestcep.comparison.result import Comparison
     from nestcep.errors import InputError, LikelihoodError
     from nestcep.model import Collapsed, Model
 
@@ -26,6 +26,7 @@ __all__ = [
     "evidence",
     "load",
     "priors",
+    "rank",
 ]
 
 # Names load on first use, so that `import nestcep` and `nestcep --help` stay instant.
@@ -38,7 +39,8 @@ _HOMES = {
     "Model": "model",
     "compare": "comparison.api",
     "evidence": "comparison.api",
-    "load": "comparison.result",
+    "load": "comparison.api",
+    "rank": "comparison.api",
 }
 
 

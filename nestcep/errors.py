@@ -12,6 +12,10 @@ class LikelihoodError(ValueError):
     """A likelihood returned something that is not a log probability. The message shows the point."""
 
 
+class StorageError(OSError):
+    """A result cannot be written. The message says where, and what to do."""
+
+
 class Declined(ValueError):
     """An estimator cannot give a trustworthy answer here. The message says why."""
 
@@ -20,5 +24,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among the `known` ones, with the nearest as a suggestion."""
     choices = {choice.lower(): choice for choice in known}
     close = get_close_matches(str(name).lower(), choices, n=1)
-    advice = f"Did you mean {choices[close[0]]!r}?" if close else f"Use one of: {', '.join(choices.values())}."
+    advice = (
+        f"Did you mean {choices[close[0]]!r}?" if close else f"Use one of: {', '.join(choices.values())}."
+    )
     return f"unknown {kind} {name!r}. {advice}"

@@ -27,7 +27,9 @@ class NamedPriors:
                 raise InputError(f"{prior!r} has {prior.size} parameter(s), but is given for {key!r}.")
             for argument in prior.arguments:
                 if isinstance(argument, str) and argument not in self.names:
-                    raise InputError(f"the prior of {key!r} depends on {argument!r}, which must come before it.")
+                    raise InputError(
+                        f"the prior of {key!r} depends on {argument!r}, which must come before it."
+                    )
             first = len(self.names)
             columns = slice(first, first + prior.size) if isinstance(prior, GPrior) else first
             self.blocks[names[0] if len(names) == 1 else f"{names[0]}…{names[-1]}"] = (prior, columns)
@@ -48,10 +50,23 @@ class NamedPriors:
         return theta
 
     def to_normal(self, theta: np.ndarray) -> np.ndarray:
-        return np.column_stack([prior.to_normal(theta[:, at], given) for prior, at, given in self._each(theta)])
+        return np.column_stack(
+            [prior.to_normal(theta[:, at], given) for prior, at, given in self._each(theta)]
+        )
 
     def log_density(self, theta: np.ndarray) -> np.ndarray:
-        return np.sum([prior.log_density(theta[:, at], given) for prior, at, given in self._each(theta)], axis=0)
+        return np.sum(
+            [prior.log_density(theta[:, at], given) for prior, at, given in self._each(theta)], axis=0
+        )
+
+    def log_density_of(self, names: Sequence[str], theta: np.ndarray) -> np.ndarray | float:
+        """ln of the product of some parameters' own priors."""
+        if missing := [name for name in names if name not in self.blocks]:
+            raise Declined(
+                f"{', '.join(missing)} must each have a prior of their own; pass null_model= instead."
+            )
+        blocks = (self.blocks[name] for name in names)
+        return sum((prior.log_density(theta[:, at], self.given(theta)) for prior, at in blocks), start=0.0)
 
     def describe(self) -> dict[str, str]:
         return {name: repr(prior) for name, (prior, _) in self.blocks.items()}
@@ -84,6 +99,13 @@ class CubeTransform:
         if self._log_prior is None:
             raise Declined("this needs the prior's density: pass log_prior= to Model.from_transform.")
         return self._log_prior(theta)
+
+    def log_density_of(self, names: Sequence[str], theta: np.ndarray) -> float:
+        if names:
+            raise Declined(
+                "a cube transform hides each parameter's own prior: pass null_model= with its log_prior."
+            )
+        return 0.0
 
     def describe(self) -> dict[str, str]:
         return dict.fromkeys(self.names, "from the cube transform")

@@ -52,14 +52,21 @@ class Model:
     derived
         Functions of the parameters, by name, to be sampled and averaged beside them.
     pointwise
-        ln L of each datum, for cross-validation and for the number of data in AICc and BIC.
+        ln L of each datum, for cross-validation.
+    n_data
+        The number of data, for AICc and BIC, if there is no `pointwise`.
     predict
         `predict(theta, x)`, for averaged predictions.
-    starts
-        Points (k, ndim) near every mode. An optimiser from them then replaces the first exploration.
+    starts, check_starts
+        Points (k, ndim) from which an optimiser reaches every mode. `starts` replaces the first exploration and
+        `check_starts` the second, so the two must be chosen in different ways.
     collapsed
         What the likelihood has integrated out. `derived`, `pointwise` and `predict` get those parameters too,
         after the others.
+    nests
+        Smaller models that this one contains, by name, for the Savage-Dickey check. Each entry gives the values
+        that make this model that one, such as ``{"flat": {"slope": 0}}``. For collapsed parameters, it is instead a
+        function of the others: ln[p(null | parameters, data) / π(null | parameters)].
     labels
         What tells this model from its siblings, such as ``{"order": 3}``.
     """
@@ -74,9 +81,12 @@ class Model:
         periodic: Sequence[str] = (),
         derived: Mapping[str, Callable[..., Any]] | None = None,
         pointwise: Callable[..., Any] | None = None,
+        n_data: int | None = None,
         predict: Callable[..., Any] | None = None,
         starts: np.ndarray | None = None,
+        check_starts: np.ndarray | None = None,
         collapsed: Collapsed | None = None,
+        nests: Mapping[str, Mapping[str, float] | Callable[..., Any]] | None = None,
         labels: Mapping[str, int | str] | None = None,
     ) -> None:
         self.name = str(name)
@@ -88,7 +98,10 @@ class Model:
         self.derived: dict[str, Batched] = {k: _batched(f, vectorized) for k, f in (derived or {}).items()}
         self.pointwise: Batched | None = _batched(pointwise, vectorized)
         self.predict: Callable[..., np.ndarray] | None = _batched(predict, vectorized)
-        self.starts, self.collapsed, self.labels = starts, collapsed, dict(labels or {})
+        self.nests = {k: _batched(n, vectorized) if callable(n) else n for k, n in (nests or {}).items()}
+        self.n_data = n_data
+        self.starts, self.check_starts = starts, check_starts
+        self.collapsed, self.labels = collapsed, dict(labels or {})
         if not 1 <= self.ndim <= MAX_PARAMETERS:
             raise InputError(f"model {name!r} has {self.ndim} parameters; it needs 1 to {MAX_PARAMETERS}.")
         if len({*self.all_names, *self.derived}) < len(self.all_names) + len(self.derived):
@@ -132,7 +145,9 @@ class Model:
         try:
             log_l = self._log_likelihood(points)
         except (IndexError, TypeError) as error:
-            error.add_note(f"nestcep passes the parameters as an array, in this order: {', '.join(self.names)}.")
+            error.add_note(
+                f"nestcep passes the parameters as an array, in this order: {', '.join(self.names)}."
+            )
             raise
         return self.checked(log_l, points).reshape(np.shape(theta)[:-1])[()]
 
@@ -146,7 +161,9 @@ class Model:
         log_l = log_l.ravel()
         if not (valid := log_l < np.inf).all():
             first = int(np.argmin(valid))
-            point = ", ".join(f"{name}={float(x)!r}" for name, x in zip(self.names, theta[first], strict=True))
+            point = ", ".join(
+                f"{name}={float(x)!r}" for name, x in zip(self.names, theta[first], strict=True)
+            )
             raise LikelihoodError(
                 f"the likelihood of model {self.name!r} is {'NaN' if np.isnan(log_l[first]) else '+inf'} at "
                 f"{point}. Return -inf where a point is impossible, or narrow the prior."

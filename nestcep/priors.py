@@ -119,7 +119,9 @@ class LogUniform(Prior):
 
     def __init__(self, low: Argument, high: Argument) -> None:
         super().__init__(low, high)
-        self.require("finite, positive limits with low < high", lambda a, b: -self.log_origin < a < b < np.inf)
+        self.require(
+            "finite, positive limits with low < high", lambda a, b: -self.log_origin < a < b < np.inf
+        )
 
     def _span(self, low: Any, high: Any) -> np.ndarray:
         return np.log((high + self.log_origin) / (low + self.log_origin))
@@ -182,7 +184,9 @@ class LogNormal(Normal):
 class TruncatedNormal(Prior):
     """A Gaussian cut to the range `low` to `high`, either of which may be infinite."""
 
-    def __init__(self, mean: Argument, sd: Argument, low: Argument = -np.inf, high: Argument = np.inf) -> None:
+    def __init__(
+        self, mean: Argument, sd: Argument, low: Argument = -np.inf, high: Argument = np.inf
+    ) -> None:
         super().__init__(mean, sd, low, high)
         self.require("sd > 0 and low < high", lambda mean, sd, low, high: sd > 0 and low < high)
 
@@ -244,7 +248,11 @@ class Tabulated(Prior):
     def __init__(self, edges: ArrayLike, masses: ArrayLike) -> None:
         super().__init__()
         self._edges, masses = np.asarray(edges, float), np.asarray(masses, float)
-        if len(self._edges) != len(masses) + 1 or not (np.diff(self._edges) > 0).all() or not (masses > 0).all():
+        if (
+            len(self._edges) != len(masses) + 1
+            or not (np.diff(self._edges) > 0).all()
+            or not (masses > 0).all()
+        ):
             raise InputError("Tabulated needs rising edges, and one positive mass for each bin.")
         self._levels = np.concatenate([[0], np.cumsum(masses / masses.sum())])
         self._log_pdf = np.log(masses / masses.sum() / np.diff(self._edges))
@@ -256,7 +264,9 @@ class Tabulated(Prior):
         return np.interp(x, self._edges, self._levels)
 
     def log_pdf(self, x: np.ndarray) -> np.ndarray:
-        return _within(x, self._edges[0], self._edges[-1], self._log_pdf[np.searchsorted(self._edges[1:-1], x)])
+        return _within(
+            x, self._edges[0], self._edges[-1], self._log_pdf[np.searchsorted(self._edges[1:-1], x)]
+        )
 
 
 class GPrior(Prior):
@@ -311,7 +321,10 @@ class _Frozen(Prior):
         return np.where(below < 0.5, from_cube(below), -from_cube(self.distribution.sf(x)))
 
     def __repr__(self) -> str:
-        arguments = [*map(str, self.distribution.args), *(f"{k}={v}" for k, v in self.distribution.kwds.items())]
+        arguments = [
+            *map(str, self.distribution.args),
+            *(f"{k}={v}" for k, v in self.distribution.kwds.items()),
+        ]
         return f"{self.distribution.dist.name}({', '.join(arguments)})"
 
 

@@ -10,25 +10,28 @@ from nestcep.model import Model
 
 
 class Samples(Mapping[str, np.ndarray]):
-    """Equally weighted samples: `samples["slope"]` is one column, and `np.asarray(samples)` is (n, columns)."""
+    """Equally weighted samples: `samples["slope"]` is one column, and `np.asarray(samples)` is (n, columns).
 
-    def __init__(self, names: Sequence[str], array: np.ndarray) -> None:
-        self.names, self.array = tuple(names), array
+    `z` holds the sampler's own coordinates, which spare the estimators an inverse of the prior. It is not stored.
+    """
+
+    def __init__(self, names: Sequence[str], array: np.ndarray, z: np.ndarray | None = None) -> None:
+        self.names, self.array, self.z = tuple(names), array, z
 
     @classmethod
-    def of(cls, model: Model, parameters: np.ndarray) -> "Samples":
-        """A model's parameters (n, len(all_names)), followed by its derived quantities."""
+    def of(cls, model: Model, z: np.ndarray, collapsed: np.ndarray) -> "Samples":
+        """A model's parameters at points z, then the `collapsed` ones (n, k), then its derived quantities."""
+        parameters = np.hstack([model.prior.from_normal(z), collapsed])
         derived = [np.reshape(function(parameters), len(parameters)) for function in model.derived.values()]
-        return cls((*model.all_names, *model.derived), np.column_stack([parameters, *derived]))
+        return cls((*model.all_names, *model.derived), np.column_stack([parameters, *derived]), z)
+
+    def adding(self, columns: Mapping[str, np.ndarray]) -> "Samples":
+        """These samples with more columns."""
+        return Samples((*self.names, *columns), np.column_stack([self.array, *columns.values()]), self.z)
 
     def columns(self, names: Sequence[str]) -> np.ndarray:
         """The named columns, (n, len(names))."""
         return np.column_stack([self[name] for name in names])
-
-    def distinct(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The named columns without the repeats that resampling made, and weights that sum to one."""
-        rows, counts = np.unique(self.columns(names), axis=0, return_counts=True)
-        return rows, counts / counts.sum()
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,8 +1,10 @@
 """One model's evidence, with all that was done to check it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from nestcep.estimators.estimate import Estimate
+from nestcep.comparison import export
+from nestcep.estimators.estimate import Estimate, Score
 from nestcep.model import Model
 from nestcep.samples import Samples
 from nestcep.sampling.run import NestedRun
@@ -24,6 +26,7 @@ class Evidence:
     """The adopted ln Z and its error, the verdict with its reason in `message`, and the posterior.
 
     `rounds` holds every attempt, `run` the last nested-sampling run, and `calls` the likelihood calls in all.
+    `scores` holds criteria and cross-validation, which are not evidences. `declined` says why a check gave nothing.
     `model` is None in a loaded result, since functions are not stored.
     """
 
@@ -38,6 +41,8 @@ class Evidence:
     run: NestedRun
     priors: dict[str, str]
     calls: int
+    scores: dict[str, Score] = field(default_factory=dict)
+    declined: dict[str, str] = field(default_factory=dict)
     model: Model | None = field(default=None)
 
     @property
@@ -45,7 +50,17 @@ class Evidence:
         """The last round's estimates of ln Z, by method."""
         return self.rounds[-1].estimates
 
+    def to_arviz(self) -> Any:
+        """An ArviZ `InferenceData`, with the pointwise likelihood if the model has one."""
+        return export.to_arviz(self.samples, self.model)
+
+    def to_anesthetic(self) -> Any:
+        """The dead points as anesthetic's `NestedSamples`. Their likelihood is L π / q, q being the guide."""
+        return export.to_anesthetic(self.run, self.samples.names)
+
     def __repr__(self) -> str:
         lines = [f"{self.name}: ln Z = {self.log_z:.3f} ± {self.log_z_err:.3f}, {self.verdict}"]
         lines += [f"  {method:<16}{estimate}" for method, estimate in self.estimates.items()]
+        lines += [f"  {name:<16}{score} (not an evidence)" for name, score in self.scores.items()]
+        lines += [f"  {name:<16}declined: {reason}" for name, reason in self.declined.items()]
         return "\n".join([*lines, *filter(None, [self.message])])

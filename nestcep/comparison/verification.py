@@ -1,16 +1,16 @@
 """Explore, guide, verify, and escalate: the whole procedure for one model."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
+from nestcep.comparison.checks import run_estimators, run_scores
 from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED, VERIFIED, Evidence, Round
 from nestcep.comparison.settings import Settings
-from nestcep.comparison.verdict import AGREEMENT, adopt, find_problems, tension, widen
-from nestcep.estimators.estimate import Estimate
-from nestcep.estimators.importance import draw_to_precision, mean_weight
-from nestcep.estimators.nested import nested
+from nestcep.comparison.verdict import AGREEMENT, adopt, disagreement, find_problems, tension, widen
+from nestcep.estimators.estimate import Estimate, Score
+from nestcep.estimators.importance_sampling import draw_to_precision, mean_weight
+from nestcep.estimators.nested_sampling import nested
 from nestcep.model import Model
 from nestcep.samples import Samples
 from nestcep.sampling.adaptation import adapt
@@ -28,7 +28,10 @@ LIVE_POINTS = 200
 # Each exploration aims for this share of the target error, so that a fault of twice the target shows.
 AIM = 0.3
 MAX_DRAWS = 300_000
-EXPLORERS: dict[str, Callable[..., Cloud]] = {"nested sampling": explore_nested, "tempering": explore_tempered}
+EXPLORERS: dict[str, Callable[..., Cloud]] = {
+    "nested sampling": explore_nested,
+    "tempering": explore_tempered,
+}
 
 
 class Verification:
@@ -44,86 +47,128 @@ class Verification:
         self.guides: list[Guide] = []
         self.rounds: list[Round] = []
         self.unfinished: list[Estimate] = []
+        self.scores: dict[str, Score] = {}
+        self.declined: dict[str, str] = {}
 
     def coarse(self) -> None:
         """A short run on a guide that is adapted only if it has to be."""
-        guide = self._search("an optimiser", 200, np.inf)[1]
+        guide = self._search("nested sampling", self.model.starts, 200, np.inf)[1]
         for effort in range(1, EXTRA_ROUNDS + 1):
-            self._run_engine(guide, fewest_live_points(guide), 10_000 * effort**2)
+            drawn = self._run_engine(guide, fewest_live_points(guide), 10_000 * effort**2)
             self.draws = [guide.draw(self.target, COARSE_SAMPLES, self.rng, full=True)]
             if self.run.complete:
                 break
-            guide = adapt(self.target, [guide], self.rng, effort=effort)
+            guide = adapt(self.target, [guide], self.rng, effort=effort, drawn=drawn)
         estimates = {"nested": nested(self.run), "reweighted": mean_weight(self.draws[0].log_w)}
-        self.rounds.append(Round("a coarse run", estimates, [] if self.run.complete else ["the run was cut short"]))
+        self.rounds.append(
+            Round("a coarse run", estimates, [] if self.run.complete else ["the run was cut short"])
+        )
 
     def attempt(self, outside: dict[str, Estimate]) -> Round:
-        """One round: two separate explorations, a guided run on the first, importance sampling on the second."""
-        number, budget = len(self.rounds), self.target.remaining
-        effort, self.unfinished = 2**number, []
-        kinds = list(EXPLORERS)[:: -1 if number % 2 else 1] if number else ["an optimiser", "tempering"]
-        # With starting points the second exploration is only a check, and can be lighter.
-        walkers = (450 + 20 * self.model.ndim if self.model.starts is None else 150) * effort
-        walkers = int(max(min(walkers, budget / (40 * self.model.ndim + 60)), min(40, budget / 100)))
-        (first, guide), (second, proposal) = (self._guide(kind, walkers, effort, budget) for kind in kinds)
-        self.guides += [guide, proposal]
-
+        """One round: two separate guides, a guided run on the first, importance sampling on the second."""
+        effort = 2 ** len(self.rounds)
+        # Estimates that agree, but have long tails, call for better guides before they call for a new search.
+        mendable = (
+            len(self.rounds) == 1 and not self.unfinished and not disagreement(self.rounds[0].estimates)
+        )
+        method = self._refit(effort) if mendable else self._explore(effort)
+        guide, proposal = self.guides[-2:]
         n_live = max(fewest_live_points(guide), int(min(LIVE_POINTS, self.target.remaining / 60)))
         guided = self._run_engine(guide, n_live, min(MAX_DRAWS * effort, self.target.remaining / 2))
         recycled = guided if self.target.use_full or self.model.collapsed is None else None
-        self.draws = [self._importance(guide, effort, 0.4, recycled), self._importance(proposal, effort, 1, None)]
+        self.draws = [
+            self._importance(guide, effort, 0.4, recycled),
+            self._importance(proposal, effort, 1, None),
+        ]
         estimates = {
             "nested": nested(self.run),
             "reweighted": mean_weight(self.draws[0].log_w),
             "importance": mean_weight(self.draws[1].log_w),
             **outside,
         }
+        if self.settings.checks and not find_problems(estimates, self.settings.target_error):
+            estimates |= run_estimators(
+                self.target, self.samples(SAMPLES), self.settings.checks, self.rng, self.declined
+            )
         problems = find_problems(estimates, self.settings.target_error)
         if self.unfinished or not self.run.complete:
             problems.append(f"the {'exploration' if self.unfinished else 'run'} was cut short")
-        method = f"guide from {first}, check from {second}, {walkers} walkers"
-        method += ", wider, with all earlier modes" * (number > 0) + ", full likelihood" * self.target.use_full
-        self.rounds.append(Round(method, estimates, problems))
+        self.rounds.append(Round(method + ", full likelihood" * self.target.use_full, estimates, problems))
         return self.rounds[-1]
 
-    def _search(self, kind: str, walkers: int, max_calls: float) -> tuple[str, Guide]:
-        """A first guide from one kind of exploration, and the kind that was used."""
-        if kind not in EXPLORERS and self.model.starts is not None:
-            modes = find_modes(self.target, self.model.prior.to_normal(np.atleast_2d(self.model.starts)))
-            if modes:
-                return kind, Guide(laplace_mixture(modes), spread=0.5)
-        kind = kind if kind in EXPLORERS else "nested sampling"
+    def _refit(self, effort: int) -> str:
+        allowance = 0.15 * self.target.remaining
+        self.guides += [
+            adapt(self.target, [guide], self.rng, effort=effort, max_calls=allowance, drawn=draws)
+            for guide, draws in zip(self.guides[-2:], self.draws, strict=True)
+        ]
+        return "each guide refitted to its own draws, and wider"
+
+    def _explore(self, effort: int) -> str:
+        """Two new guides, each from its own search, which also cover all that earlier rounds found."""
+        model, budget, earlier = self.model, self.target.remaining, list(self.guides)
+        walkers = (450 + 20 * model.ndim) * effort
+        walkers = int(max(min(walkers, budget / (100 * model.ndim + 100)), min(40, budget / 200)))
+        # The kinds swap sides from round to round, and only the first round trusts the model's own starts.
+        kinds = list(EXPLORERS)[:: -1 if len(self.rounds) % 2 else 1]
+        self.unfinished, used = [], []
+        for kind, starts in zip(kinds, (model.starts, model.check_starts), strict=True):
+            name, found = self._search(kind, None if earlier else starts, walkers, 0.27 * budget)
+            self.guides.append(
+                adapt(self.target, [found, *earlier], self.rng, effort=effort, max_calls=0.08 * budget)
+            )
+            used.append(name)
+        return (
+            f"guide from {used[0]}, check from {used[1]}"
+            + ", both wider and with all earlier modes" * bool(earlier)
+        )
+
+    def _search(
+        self, kind: str, starts: np.ndarray | None, walkers: int, max_calls: float
+    ) -> tuple[str, Guide]:
+        """How the search went about it, and a first guide."""
+        if starts is not None and (
+            modes := find_modes(self.target, self.model.prior.to_normal(np.atleast_2d(starts)))
+        ):
+            return f"an optimiser from {len(np.atleast_2d(starts))} start(s)", Guide(
+                laplace_mixture(modes), spread=0.6
+            )
         cloud = EXPLORERS[kind](self.target, walkers, self.rng, max_calls)
         if not cloud.complete:
             self.unfinished.append(Estimate(cloud.log_z, np.inf))
-        if cloud.mixture is not None:
-            return kind, Guide(cloud.mixture)
-        return kind, Guide.fit(cloud.z, cloud.weights, self.rng, periodic=self.model.periodic, try_warp=True)
-
-    def _guide(self, kind: str, walkers: int, effort: int, budget: float) -> tuple[str, Guide]:
-        """A new exploration's guide, which also covers those of earlier rounds."""
-        kind, found = self._search(kind, walkers, 0.27 * budget)
-        found = replace(found, spread=found.spread + 0.2 * len(self.rounds))
-        return kind, adapt(self.target, [found, *self.guides], self.rng, effort=effort, max_calls=0.08 * budget)
+        return f"{kind} with {walkers} walkers", cloud.guide(self.model.periodic, self.rng)
 
     def _run_engine(self, guide: Guide, n_live: int, max_calls: float) -> Draws:
         engine = self.settings.engine
-        self.run, draws = run_guided(self.target, guide, self.rng, engine=engine, n_live=n_live, max_calls=max_calls)
+        self.run, draws = run_guided(
+            self.target, guide, self.rng, engine=engine, n_live=n_live, max_calls=max_calls
+        )
         return draws
 
     def _importance(self, guide: Guide, effort: int, budget_share: float, recycled: Draws | None) -> Draws:
         error = AIM * self.settings.target_error
         most = max(min(max(MAX_DRAWS, 30 / error**2) * effort, budget_share * self.target.remaining), 30)
         fewest = min(int(1 / error**2), SAMPLES) * effort
-        return draw_to_precision(self.target, guide, self.rng, error=error, fewest=fewest, most=most, recycled=recycled)
+        return draw_to_precision(
+            self.target, guide, self.rng, error=error, fewest=fewest, most=most, recycled=recycled
+        )
 
-    def conclude(self, adopted: Estimate, verdict: str, message: str, size: int) -> Evidence:
-        """The result, with `size` posterior samples from the last round's draws."""
+    def samples(self, size: int) -> Samples:
+        """Posterior samples from the last round's draws."""
         useful = [draws for draws in self.draws if draws.log_w.max() > -np.inf] or self.draws
         sizes = [effective_size(draws.log_w) for draws in useful]
-        weights = [n * normalise(d.log_w) if n else np.ones(len(d)) for n, d in zip(sizes, useful, strict=True)]
+        weights = [
+            n * normalise(d.log_w) if n else np.ones(len(d)) for n, d in zip(sizes, useful, strict=True)
+        ]
         draws, chosen = Draws.join(useful), resample(np.concatenate(weights), size, self.rng)
-        parameters = np.hstack([self.model.prior.from_normal(draws.z[chosen]), draws.collapsed[chosen]])
+        return Samples.of(self.model, draws.z[chosen], draws.collapsed[chosen])
+
+    def conclude(
+        self, adopted: Estimate, verdict: str, message: str, samples: Samples | None = None
+    ) -> Evidence:
+        if samples is None:
+            samples = self.samples(SAMPLES)
+            self.scores = run_scores(self.target, samples, self.settings.checks, self.rng, self.declined)
         return Evidence(
             name=self.model.name,
             labels=self.model.labels,
@@ -132,10 +177,12 @@ class Verification:
             verdict=verdict,
             message=message,
             rounds=self.rounds,
-            samples=Samples.of(self.model, parameters),
+            samples=samples,
             run=self.run,
             priors=self.model.prior.describe(),
             calls=self.target.calls,
+            scores=self.scores,
+            declined=self.declined,
         )
 
 
@@ -143,7 +190,9 @@ def survey(model: Model, settings: Settings) -> Evidence:
     """A coarse evidence, which is enough for a model that turns out to be negligible."""
     work = Verification(model, settings, "survey")
     work.coarse()
-    return work.conclude(adopt(work.rounds[-1].estimates), NEGLIGIBLE, "", COARSE_SAMPLES)
+    estimates = work.rounds[-1].estimates
+    adopted = widen(adopt(estimates), estimates.values()) if disagreement(estimates) else adopt(estimates)
+    return work.conclude(adopted, NEGLIGIBLE, "", work.samples(COARSE_SAMPLES))
 
 
 def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None = None) -> Evidence:
@@ -154,8 +203,12 @@ def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None
         latest = work.attempt(outside or {})
         adopted = adopt(latest.estimates)
         if not latest.problems:
-            repaired = f"Verified in round {len(work.rounds)}. At first, {work.rounds[0].problems[0]}." if spent else ""
-            return work.conclude(adopted, VERIFIED, repaired, SAMPLES)
+            repaired = (
+                f"Verified in round {len(work.rounds)}. At first, {work.rounds[0].problems[0]}."
+                if spent
+                else ""
+            )
+            return work.conclude(adopted, VERIFIED, repaired)
         out_of_calls = work.target.remaining < 1.5 * (work.target.calls - spent)
         if out_of_calls or len(work.rounds) > EXTRA_ROUNDS:
             break
@@ -169,4 +222,4 @@ def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None
         "ridges or long tails, and narrow the priors or change the parameters to remove them."
     )
     message = f"After {len(work.rounds)} round(s), {'; '.join(latest.problems)}. {advice}"
-    return work.conclude(widen(adopted, [*latest.estimates.values(), *work.unfinished]), UNVERIFIED, message, SAMPLES)
+    return work.conclude(widen(adopted, [*latest.estimates.values(), *work.unfinished]), UNVERIFIED, message)

@@ -72,7 +72,9 @@ def _suspects(y: np.ndarray, weights: np.ndarray) -> list[tuple[int, int]]:
     pairs = set()
     for predictor, response in (squares, x), (x, standardise(np.log(np.abs(x) + 1e-3))):
         correlations = np.abs((predictor.T * weights) @ response) * (1 - np.eye(y.shape[1]))
-        pairs |= {(int(row.argmax()), column) for column, row in enumerate(correlations.T) if row.max() > 0.15}
+        pairs |= {
+            (int(row.argmax()), column) for column, row in enumerate(correlations.T) if row.max() > 0.15
+        }
     return sorted(pairs)
 
 

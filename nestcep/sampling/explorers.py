@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from nestcep.errors import LikelihoodError
+from nestcep.sampling.guide import Guide
 from nestcep.sampling.mixture import Mixture
 from nestcep.sampling.moves import Mover, Walkers
 from nestcep.sampling.target import Target
@@ -33,6 +34,12 @@ class Cloud:
     log_z: float
     complete: bool
     mixture: Mixture | None = None
+
+    def guide(self, periodic: tuple[int, ...], rng: np.random.Generator) -> Guide:
+        """The explorer's own mixture, which knows of the lightest modes, or else a fit to the points."""
+        if self.mixture is not None:
+            return Guide(self.mixture)
+        return Guide.fit(self.z, self.weights, rng, periodic=periodic, try_warp=True)
 
 
 def draw_possible(target: Target, size: int, rng: np.random.Generator, limit: float) -> tuple[Walkers, float]:
@@ -110,7 +117,10 @@ def explore_tempered(target: Target, size: int, rng: np.random.Generator, max_ca
         log_z += log_sum(log_w := rise * log_l + np.log(walkers.weights))
         walkers = mover.advance(walkers, normalise(rise * log_l), partial(np.multiply, beta), count, steps)
         # At β = 1 the walkers may still be climbing into a mode that they have only just found.
-        if beta == 1 and walkers.weights @ walkers.log_l - normalise(log_w) @ log_l <= 0.2 * walkers.log_l.std() + 1e-6:
+        if (
+            beta == 1
+            and walkers.weights @ walkers.log_l - normalise(log_w) @ log_l <= 0.2 * walkers.log_l.std() + 1e-6
+        ):
             return Cloud(walkers.z, walkers.weights, log_z, True, mover.mixture)
     log_w = (1 - beta) * walkers.log_l + np.log(walkers.weights)
     return Cloud(walkers.z, normalise(log_w), log_z + log_sum(log_w), False)

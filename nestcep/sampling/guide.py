@@ -1,6 +1,6 @@
 """The guide: a density q that covers the posterior, and that an engine can take as its prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import lgamma
 
 import numpy as np
@@ -14,7 +14,7 @@ from nestcep.weights import LOG_2PI, log_standard_normal, resample
 
 PRIOR_SHARE, HEAVY_SHARE = 0.03, 0.35
 DEGREES_OF_FREEDOM = 4
-MAX_FIT_POINTS = 6000
+SPREAD = 0.45
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Guide:
     """
 
     mixture: Mixture
-    warp: Warp = Warp()
-    spread: float = 0.3
+    warp: Warp = field(default_factory=Warp)
+    spread: float = SPREAD
 
     @classmethod
     def fit(
@@ -36,13 +36,14 @@ class Guide:
         rng: np.random.Generator,
         *,
         periodic: tuple[int, ...] = (),
-        spread: float = 0.3,
+        spread: float = SPREAD,
         try_warp: bool = False,
         earlier: "Guide | None" = None,
     ) -> "Guide":
         """From points (n, ndim) whose weights (n,) sum to one."""
-        kept, counts = np.unique(resample(weights, MAX_FIT_POINTS, rng), return_counts=True)
-        z, weights = z[kept], counts * MAX_FIT_POINTS / np.square(counts).sum()
+        size = 2000 + 200 * z.shape[1]
+        kept, counts = np.unique(resample(weights, size, rng), return_counts=True)
+        z, weights = z[kept], counts * size / np.square(counts).sum()
         warps = [Warp.unwrapping(z, weights, periodic)]
         if try_warp:
             warps.append(warps[0].gaussianising(z, weights))
@@ -55,7 +56,9 @@ class Guide:
             fits.append((score + (weights @ log_jacobian - knot_count) / weights.sum(), mixture, warp))
         _, mixture, warp = max(fits, key=lambda fit: fit[0])
         # Light components get more than their due, in case their weight was underrated.
-        return cls(Mixture(mixture.weights + 0.1 / mixture.size, mixture.means, mixture.covariances), warp, spread)
+        return cls(
+            Mixture(mixture.weights + 0.1 / mixture.size, mixture.means, mixture.covariances), warp, spread
+        )
 
     @property
     def cube_size(self) -> int:
@@ -69,7 +72,9 @@ class Guide:
     def transform(self, cube: np.ndarray) -> np.ndarray:
         """z (n, ndim), distributed as q if the points (n, cube_size) are uniform."""
         noise, components, kind = from_cube(cube[:, :-4]), self.mixture.pick(cube[:, -4]), cube[:, -3]
-        chi_squared = -2 * np.log(np.clip(cube[:, -2] * cube[:, -1], 1e-300, 1 - 1e-16))  # four degrees of freedom
+        chi_squared = -2 * np.log(
+            np.clip(cube[:, -2] * cube[:, -1], 1e-300, 1 - 1e-16)
+        )  # four degrees of freedom
         scale = self._width * np.where(kind < HEAVY_SHARE, np.sqrt(DEGREES_OF_FREEDOM / chi_squared), 1)
         y = self.mixture.means[components] + self.mixture.offsets(components, noise * scale[:, None])
         return np.where(kind[:, None] > 1 - PRIOR_SHARE, noise, self.warp.backward(y))
@@ -86,7 +91,8 @@ class Guide:
         light = np.log(1 - HEAVY_SHARE - PRIOR_SHARE) - ndim / 2 * LOG_2PI
         heavy = np.log(HEAVY_SHARE) + lgamma((nu + ndim) / 2) - lgamma(nu / 2) - ndim / 2 * np.log(nu * np.pi)
         fitted = np.logaddexp(
-            light + shares(heights - radii / 2)[1], heavy + shares(heights - (nu + ndim) / 2 * np.log1p(radii / nu))[1]
+            light + shares(heights - radii / 2)[1],
+            heavy + shares(heights - (nu + ndim) / 2 * np.log1p(radii / nu))[1],
         )
         return np.logaddexp(fitted + log_jacobian, np.log(PRIOR_SHARE) + log_standard_normal(z))
 

@@ -16,7 +16,9 @@ class Mixture:
         self.size, self.ndim = means.shape
         self.roots = np.linalg.cholesky(covariances)
         self.whiteners = np.linalg.inv(self.roots)
-        self.log_heights = np.log(self.weights) - np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
+        self.log_heights = np.log(self.weights) - np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(
+            axis=1
+        )
 
     def squared_radii(self, x: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances (k, n) of points (n, ndim)."""

@@ -56,14 +56,20 @@ class Mover:
         self.odds = np.array([0.6, 0.25, 0.15])
         self.slide = 0.5
 
-    def advance(self, walkers: Walkers, factors: np.ndarray, score: Score, size: int, max_steps: int) -> Walkers:
+    def advance(
+        self, walkers: Walkers, factors: np.ndarray, score: Score, size: int, max_steps: int
+    ) -> Walkers:
         """`size` walkers on π(z) exp(score(ln L)), from ones that follow it once weighted by `factors` (n,)."""
         # Copies of a walker that has not moved are one piece of evidence about the shape.
         _, first, copy_of = np.unique(walkers.z[:, 0], return_index=True, return_inverse=True)
         counts = np.bincount(copy_of, factors / factors.sum())
         weights = np.bincount(copy_of, walkers.weights * factors)
         kept = np.flatnonzero(counts > 1e-3 / len(factors))
-        z, log_l, weights = walkers.z[first[kept]], walkers.log_l[first[kept]], weights[kept] / weights[kept].sum()
+        z, log_l, weights = (
+            walkers.z[first[kept]],
+            walkers.log_l[first[kept]],
+            weights[kept] / weights[kept].sum(),
+        )
         fitter = MixtureFitter(z, counts[kept] / np.square(counts).sum(), self.rng)
         self.mixture = fitter.refit(getattr(self, "mixture", None))
         masses = self.mixture.responsibilities(z)[0] @ weights + 1e-300
@@ -72,13 +78,17 @@ class Mover:
         starts = resample(weights * (boosts @ self.mixture.responsibilities(z)[0]), size, self.rng)
         return self._walk(z[starts], log_l[starts], boosts, score, max_steps)
 
-    def _walk(self, z: np.ndarray, log_l: np.ndarray, boosts: np.ndarray, score: Score, max_steps: int) -> Walkers:
+    def _walk(
+        self, z: np.ndarray, log_l: np.ndarray, boosts: np.ndarray, score: Score, max_steps: int
+    ) -> Walkers:
         """Metropolis-Hastings on the density times the boost of each walker's components."""
 
         def state(z: np.ndarray, log_l: np.ndarray) -> State:
             share, log_q = self.mixture.responsibilities(z)
             log_boost = np.log(boosts @ share)
-            return State(z.T, log_l, score(log_l) + log_standard_normal(z) + log_boost, log_boost, share, log_q)
+            return State(
+                z.T, log_l, score(log_l) + log_standard_normal(z) + log_boost, log_boost, share, log_q
+            )
 
         now, size = state(z, log_l), len(z)
         travelled, tried, gained = np.zeros(size), np.full(3, 1e-9), np.zeros(3)
@@ -94,7 +104,9 @@ class Mover:
             tried += np.bincount(kind, minlength=3)
             gained += np.bincount(kind, accepted * reach, minlength=3)
             slid = accepted[kind == SLIDE]
-            self.slide = float(np.clip(self.slide * np.exp((slid.sum() - 0.3 * len(slid)) / (len(slid) + 5)), 0.01, 1))
+            self.slide = float(
+                np.clip(self.slide * np.exp((slid.sum() - 0.3 * len(slid)) / (len(slid) + 5)), 0.01, 1)
+            )
             if step and np.minimum(travelled, 1).mean() > FORGOTTEN:
                 break
         merit = (gained / tried) ** 2 + 1e-12

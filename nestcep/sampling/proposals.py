@@ -23,7 +23,9 @@ class Proposals:
     bound, and has neither's bias. Every draw is kept: together they are also an importance sample.
     """
 
-    def __init__(self, target: Target, guide: Guide, rng: np.random.Generator, n_live: int, max_calls: float) -> None:
+    def __init__(
+        self, target: Target, guide: Guide, rng: np.random.Generator, n_live: int, max_calls: float
+    ) -> None:
         self.target, self.guide, self.rng, self.n_live = target, guide, rng, n_live
         self.allowance = max_calls
         self.draws: list[Draws] = []
@@ -33,7 +35,9 @@ class Proposals:
     def log_likelihood(self, cube: np.ndarray) -> np.ndarray:
         """ln(L π / q) at points (n, cube_size)."""
         z = self.guide.transform(cube)
-        self.draws.append(self.target.weigh(z, self.guide.log_density(z), self.rng, full=self.target.use_full))
+        self.draws.append(
+            self.target.weigh(z, self.guide.log_density(z), self.rng, full=self.target.use_full)
+        )
         self._drawn += len(cube)
         return np.maximum(self.draws[-1].log_w, IMPOSSIBLE * (1 + cube[:, -1]))
 
@@ -49,4 +53,6 @@ class Proposals:
                 raise OutOfCalls
             cube = self.rng.random((size, self.guide.cube_size))
             values = self.log_likelihood(cube)
-            self._queue.extend(zip(cube[values > threshold], values[values > threshold].tolist(), strict=True))
+            self._queue.extend(
+                zip(cube[values > threshold], values[values > threshold].tolist(), strict=True)
+            )

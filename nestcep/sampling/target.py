@@ -1,9 +1,12 @@
 """A model as the samplers see it: a likelihood of z, with a count of its calls."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 
 import numpy as np
 
+from nestcep.errors import Declined
 from nestcep.model import Model
 from nestcep.weights import log_standard_normal
 
@@ -37,7 +40,16 @@ class Target:
     def __init__(self, model: Model, max_calls: float = np.inf) -> None:
         self.model, self.ndim = model, model.ndim
         self.max_calls, self.calls = max_calls, 0
-        self.use_full = False
+        self.use_full = self._strict = False
+
+    @contextmanager
+    def strict_budget(self) -> Iterator[None]:
+        """For optional work that does not plan its calls: it is declined when it would overspend."""
+        self._strict = True
+        try:
+            yield
+        finally:
+            self._strict = False
 
     @property
     def remaining(self) -> float:
@@ -52,12 +64,16 @@ class Target:
         collapsed, log_l = self._evaluate(z, full, rng)
         return Draws(z, collapsed, log_l, log_l + log_standard_normal(z) - log_q)
 
-    def _evaluate(self, z: np.ndarray, full: bool, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
+    def _evaluate(
+        self, z: np.ndarray, full: bool, rng: np.random.Generator | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         collapsed = self.model.collapsed if full else None
         beta, log_l = np.zeros((len(z), len(collapsed.names) if collapsed else 0)), np.full(len(z), -np.inf)
         inside = np.abs(z).max(axis=1) < Z_LIMIT
         if not inside.any():
             return beta, log_l
+        if self._strict and len(z) > self.remaining:
+            raise Declined("this needs more likelihood calls than max_calls leaves.")
         self.calls += int(inside.sum())
         theta = self.model.prior.from_normal(z[inside])
         if collapsed is None:
@@ -68,7 +84,9 @@ class Target:
         log_l[inside] = self.model.checked(log_ratio, theta) + log_correction
         return beta, log_l
 
-    def _noise(self, shape: tuple[int, int], rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
+    def _noise(
+        self, shape: tuple[int, int], rng: np.random.Generator | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Noise for the collapsed parameters, and ln[N(noise; 0, I) / its density]."""
         if rng is None:
             return np.zeros(shape), np.zeros(shape[0])
@@ -81,3 +99,7 @@ class Target:
         plain = log_standard_normal(noise)
         wide = log_standard_normal(noise / widen) - shape[1] * np.log(widen)
         return noise, plain - np.logaddexp(plain, wide) + np.log(2)
+
+
+def as_target(model: Model | Target) -> Target:
+    return model if isinstance(model, Target) else Target(model)

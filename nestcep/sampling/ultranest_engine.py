@@ -70,4 +70,9 @@ def run(proposals: Proposals, remainder: float) -> tuple[np.ndarray, np.ndarray,
     for node, _ in family:
         family.extend((child, node.value) for child in node.children)
     points = sampler.pointpile.getu([node.id for node, _ in family])
-    return points, np.array([node.value for node, _ in family]), np.array([birth for _, birth in family]), complete
+    return (
+        points,
+        np.array([node.value for node, _ in family]),
+        np.array([birth for _, birth in family]),
+        complete,
+    )

@@ -36,7 +36,9 @@ class Warp:
         couplings, y = fit_couplings(self._turn(z, 1)[0], weights)
         knots = np.array([quantile(column, weights, ndtr(KNOTS)) for column in y.T])
         # Repeated points would give a stretch of no width.
-        return Warp(self.turns, couplings, knots + (1e-3 * np.ptp(knots, axis=1, keepdims=True) + 1e-12) * KNOTS)
+        return Warp(
+            self.turns, couplings, knots + (1e-3 * np.ptp(knots, axis=1, keepdims=True) + 1e-12) * KNOTS
+        )
 
     def forward(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """y, and ln |dy/dz|."""
@@ -50,7 +52,9 @@ class Warp:
 
     def backward(self, y: np.ndarray) -> np.ndarray:
         if self.knots is not None:
-            y = np.column_stack([_piecewise_linear(x, KNOTS, to)[0] for x, to in zip(y.T, self.knots, strict=True)])
+            y = np.column_stack(
+                [_piecewise_linear(x, KNOTS, to)[0] for x, to in zip(y.T, self.knots, strict=True)]
+            )
         y = y.copy()
         for coupling in reversed(self.couplings):
             coupling.backward(y)

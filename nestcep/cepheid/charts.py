@@ -1,0 +1,129 @@
+"""A star's phased curves, and its angular diameter against its radial displacement."""
+
+import numpy as np
+
+from nestcep.cepheid.binary import ORBIT, orbit_velocity
+from nestcep.cepheid.full import Curves, gain
+from nestcep.cepheid.physics import radius
+from nestcep.cepheid.problem import Problem
+from nestcep.comparison.result import Comparison
+from nestcep.presentation import Chart, Panel, Trace, band, points
+
+CURVE_SAMPLES = 400
+PHASES = np.linspace(0, 1, 201)
+
+
+class Averaged:
+    """Curves drawn from the posterior over all models."""
+
+    def __init__(self, problem: Problem, result: Comparison) -> None:
+        self.problem = problem
+        self.curves = [
+            Curves(problem, {n: v[rows] for n, v in e.samples.items()})
+            for e, rows in result.draw(CURVE_SAMPLES)
+        ]
+
+    def stack(self, method: str, *arguments: object) -> np.ndarray:
+        """One of the methods of `Curves` for every sample, (samples, values)."""
+        parts = [np.atleast_2d(getattr(curves, method)(*arguments)) for curves in self.curves]
+        return np.vstack(
+            [
+                np.broadcast_to(p, (len(c.parameters["phi0"]), p.shape[1]))
+                for p, c in zip(parts, self.curves, strict=True)
+            ]
+        )
+
+    def parameter(self, name: str) -> np.ndarray:
+        return np.concatenate([curves.parameters[name] for curves in self.curves])
+
+    def errors(self, kind: str) -> np.ndarray:
+        return self.problem.rows[kind].series.error * np.median(self.parameter(f"sigma_{kind}"))
+
+    def phases(self, kind: str) -> np.ndarray:
+        return self.stack("angles", kind).mean(axis=0) / (2 * np.pi) % 1
+
+
+def _phased(averaged: Averaged, kind: str) -> Panel:
+    rows = averaged.problem.rows[kind]
+    phase, error = averaged.phases(kind), averaged.errors(kind)
+    sources = rows.series.source if len(rows.offset_sd) else None
+    label = {"velocity": "velocity (km/s)", "diameter": "log₁₀ diameter (mas)"}.get(
+        kind, f"dereddened {rows.label} (mag)"
+    )
+    curve = band(PHASES, averaged.stack("predict", kind, 2 * np.pi * PHASES))
+    return Panel(
+        "phase",
+        label,
+        [*points(phase, averaged.stack("corrected", kind).mean(axis=0), error, sources), curve],
+        points(phase, averaged.stack("residuals", kind).mean(axis=0), error, sources),
+        invert_y=kind in ("light", "colour"),
+    )
+
+
+def _diameters(averaged: Averaged) -> Panel:
+    """Each size row as an angular diameter: the model's, moved by the row's residual."""
+    problem, traces = averaged.problem, []
+    gains = np.concatenate([gain(problem, curves.parameters) for curves in averaged.curves])[:, None]
+    phi0, distance = averaged.parameter("phi0")[:, None], averaged.parameter("distance_statistical")[:, None]
+    for kind, rows in problem.rows.items():
+        if rows.terms:
+            swing, per_size = (
+                gains * averaged.stack("integral", 2 * np.pi * averaged.phases(kind)),
+                rows.terms[2],
+            )
+            exponent = np.clip(averaged.stack("residuals", kind) / per_size, -3, 3)
+            diameter = ((phi0 + swing) * 10**exponent).mean(axis=0)
+            error = diameter * np.log(10) * averaged.errors(kind) / abs(per_size)
+            label = "measured" if kind == "diameter" else f"from V and {rows.label}"
+            traces += points(
+                radius(swing, distance).mean(axis=0), diameter, error, np.full(len(error), label)
+            )
+    across = np.concatenate([trace.x for trace in traces])
+    displacement = np.linspace(across.min(), across.max(), 50)
+    line = band(displacement, phi0 + displacement / radius(1.0, distance))
+    return Panel("radial displacement (R☉)", "angular diameter (mas)", [*traces, line])
+
+
+def _orbit(problem: Problem, result: Comparison) -> Panel:
+    """The most probable binary model's best-placed sample, since orbits of different periods do not average."""
+    samples = next(e.samples for e in result.ranked if ORBIT[0] in e.samples)
+    row = np.argsort(samples[ORBIT[0]])[[len(samples.array) // 2]]
+    parameters, series = (
+        {name: values[row] for name, values in samples.items()},
+        problem.rows["velocity"].series,
+    )
+    orbit, residuals = (
+        orbit_velocity(series.time, parameters)[0],
+        Curves(problem, parameters).residuals("velocity")[0],
+    )
+    phase, error = series.time / parameters[ORBIT[0]] % 1, series.error * parameters["sigma_velocity"]
+    line = Trace("line", np.sort(phase), orbit[np.argsort(phase)])
+    traces = [*points(phase, orbit + residuals, error, series.source), line]
+    return Panel(
+        "orbital phase",
+        "velocity less pulsation (km/s)",
+        traces,
+        points(phase, residuals, error, series.source),
+    )
+
+
+def star_charts(problem: Problem, result: Comparison) -> list[Chart]:
+    averaged = Averaged(problem, result)
+    corrected = " Each source's offset is removed." * (problem.pilot is not None)
+    charts = [
+        Chart(
+            "curves",
+            f"Phased curves averaged over the models, with 95% credible bands and residuals.{corrected}",
+            [_phased(averaged, kind) for kind in problem.rows],
+        ),
+        Chart(
+            "diameter",
+            "Angular diameter against radial displacement, with the 95% band. The slope gives the distance.",
+            [_diameters(averaged)],
+        ),
+    ]
+    if problem.star.options.binary:
+        charts.append(
+            Chart("orbit", "The companion's orbit, for one posterior sample.", [_orbit(problem, result)])
+        )
+    return charts

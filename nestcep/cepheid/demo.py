@@ -1,0 +1,34 @@
+"""The demo: a simulated star with a drifting period, four observers and a few wild points."""
+
+from dataclasses import replace
+
+from nestcep.cepheid.analysis import analyse_with
+from nestcep.cepheid.simulation import simulate
+from nestcep.comparison.averaging import with_error
+from nestcep.comparison.result import Comparison
+from nestcep.comparison.settings import Settings
+from nestcep.parallel.runner import Runner
+from nestcep.presentation import Listing
+
+
+def analyse_demo(runner: Runner, settings: Settings) -> Comparison:
+    """The usual analysis, with the truth beside its result."""
+    simulation = simulate(sources=4, drift=15, outliers=0.01, rows=(100, 160, 60), seed=0)
+    result = analyse_with(runner, settings, simulation.star)
+    shown = result.presentation
+    rows = [
+        [
+            shown.axis_label(name),
+            with_error(s.mean, s.sd),
+            with_error(simulation.truth[name], s.sd).split(" ±")[0],
+        ]
+        for name, s in result.averaged.items()
+        if name in ("distance", "distance_statistical", "radius", "period_drift")
+    ]
+    summary = [
+        Listing("Against the simulation's truth", ["quantity", "result", "truth"], rows),
+        *shown.summary,
+    ]
+    return replace(
+        result, presentation=replace(shown, summary=summary, extra=shown.extra | {"truth": simulation.truth})
+    )

@@ -1,0 +1,170 @@
+"""What the summary and the report say about a star."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nestcep.cepheid.binary import ORBIT
+from nestcep.cepheid.charts import star_charts
+from nestcep.cepheid.problem import Problem
+from nestcep.cepheid.quantities import Systematic
+from nestcep.comparison.averaging import Odds, with_error
+from nestcep.comparison.listings import sensitivity_listing
+from nestcep.comparison.result import Comparison
+from nestcep.presentation import Listing, Presentation
+from nestcep.weights import effective_size, log_sum, normalise
+
+AVERAGED = {
+    "distance": ["distance", "pc"],
+    "distance_statistical": ["distance, statistical", "pc"],
+    "projection_factor": ["projection factor", ""],
+    "distance_modulus": ["distance modulus", "mag"],
+    "parallax": ["parallax", "mas"],
+    "radius": ["radius", "R☉"],
+    "angular_diameter": ["angular diameter", "mas"],
+    "absolute_magnitude": ["absolute V magnitude", "mag"],
+    "mean_velocity": ["mean velocity", "km/s"],
+    "phase_shift": ["phase shift", "cycles"],
+    "period": ["period", "d"],
+    "period_drift": ["period drift", "s/yr"],
+}
+OTHER_LABELS = {
+    "phi0": ["angular diameter", "mas"],
+    "p": ["projection factor", ""],
+    "sigma_velocity": ["velocity error scale", ""],
+    "sigma_light": ["V error scale", ""],
+    "sigma_colour": ["colour error scale", ""],
+    "sigma_diameter": ["diameter error scale", ""],
+    "orbit_period": ["orbital period", "d"],
+    "orbit_amplitude": ["orbital K", "km/s"],
+    "orbit_eccentricity": ["eccentricity", ""],
+}
+# A distance whose 95% interval spans more than this factor is the prior's, not the data's.
+UNCONSTRAINED = 3.0
+
+
+def lutz_kelker(result: Comparison) -> float | None:
+    """The mean distance less the mean under a flat prior, in pc; None if the samples cannot tell."""
+    distances, log_w = [], []
+    for name, evidence in result.items():
+        if result.probabilities[name] > 1e-6:
+            prior: Any = evidence.model.prior if evidence.model else None
+            own = prior.log_density_of(["distance_statistical"], evidence.samples.columns(prior.names))
+            distances.append(evidence.samples["distance_statistical"])
+            log_w.append(np.log(result.probabilities[name] / len(own)) - own)
+    flat = np.concatenate(log_w)
+    if effective_size(flat) < 300:
+        return None
+    return float(result.average("distance_statistical").mean - normalise(flat) @ np.concatenate(distances))
+
+
+def _binary_odds(result: Comparison) -> Odds:
+    """The Bayes factor for a companion, over all orders."""
+    log_z, errors = np.array([(e.log_z, e.log_z_err) for e in result.values()]).T
+    binary = np.array([e.labels["companions"] == 1 for e in result.values()])
+    error = np.hypot(*(np.linalg.norm(normalise(log_z[side]) * errors[side]) for side in (binary, ~binary)))
+    return Odds(log_sum(log_z[binary]) - log_sum(log_z[~binary]), error)
+
+
+def _budget(result: Comparison, budget: Mapping[str, Systematic], quantity: str) -> dict[str, float]:
+    """Each part of the relative error of the distance, or of p."""
+    statistical = result.average("p" if quantity == "projection_factor" else "distance_statistical")
+    parts = {"statistical": (statistical.q84 - statistical.q16) / (2 * statistical.median)}
+    parts |= {name: abs(effect.distance) for name, effect in budget.items()}
+    return parts | {"total": float(np.linalg.norm(list(parts.values())))}
+
+
+def _inputs(problem: Problem) -> Listing:
+    star, physics, ephemeris = problem.star, problem.physics, problem.ephemeris
+    rows = [["preset", star.options.preset], ["colour", physics.colour]]
+    rows += [["relation", f"F_V = {physics.a:g} {physics.b:+g} ({physics.colour})₀"]] * (
+        "colour" in problem.rows
+    )
+    rows += [["projection factor", "fitted" if star.options.parallax else f"{physics.projection:.3f}"]]
+    rows += [
+        ["E(B−V)", f"{star.ebv:g}"],
+        ["A_V, A_K, E(V−R) per E(B−V)", ", ".join(map(str, physics.reddening))],
+    ]
+    rows += [
+        ["latitude", f"{star.latitude:.3f}°"],
+        ["epoch, period", f"{ephemeris.epoch:.4f}, {ephemeris.period:.7f} d"],
+    ]
+    rows += [["phase cut", " to ".join(map(str, star.options.phase_cut))]] if star.options.phase_cut else []
+    rows += [
+        [f"{r.label} rows", f"{len(r.series)}, from {len(r.sources)} source(s)"]
+        for r in problem.rows.values()
+    ]
+    return Listing("Inputs", ["", "value"], rows)
+
+
+def _notes(problem: Problem, result: Comparison) -> list[str]:
+    notes = list(problem.pilot.notes) if problem.pilot else []
+    if (
+        abs((shift := result.average("phase_shift")).mean) > 0.07
+        and "phase_shift" not in problem.star.options.priors
+    ):
+        notes.append(
+            f"The size curve is {shift.mean:+.2f} cycles out of step with the velocities. Check the times and period."
+        )
+    if problem.physics.colour == "V-R":
+        notes.append("V−R distances can be off by 30%. K photometry gives a far better one.")
+    for kind, most in problem.highest_orders.items():
+        if (edge := result.marginal(f"{kind}_order").get(most, (0.0,))[0]) > 0.1:
+            notes.append(
+                f"The highest {kind} order allowed, {most}, has probability {edge:.2f}: the curve may need more."
+            )
+    return notes
+
+
+def present(problem: Problem, result: Comparison, budget: Mapping[str, Systematic]) -> Presentation:
+    samples, labels = result.best.samples, AVERAGED | OTHER_LABELS
+    result = replace(result, presentation=Presentation(labels=labels))
+    quantity = "projection_factor" if "p" in samples else "distance"
+    headline, notes = f"{labels[quantity][0]} {result.average(quantity)}", _notes(problem, result)
+    low, high = np.percentile(result.average("distance_statistical").samples, [2.5, 97.5])
+    extra: dict[str, Any] = {
+        "distance_constrained": bool(high < UNCONSTRAINED * low),
+        "colour": problem.physics.colour,
+    }
+    extra |= {"preset": problem.star.options.preset, "catalogue_period": problem.star.period}
+    if not extra["distance_constrained"]:
+        headline = f"distance not constrained (above {low:.3g} pc)".replace("e+0", "e")
+        notes.insert(
+            0,
+            "The data do not constrain the distance: the change in angular size is too faint to measure. "
+            "The distance and all that follows from it are set by the prior; do not quote them.",
+        )
+    extra["lutz_kelker_shift"] = shift = lutz_kelker(result) if extra["distance_constrained"] else None
+    facts = [
+        [
+            "distance less that under a flat prior (Lutz-Kelker)",
+            "unknown" if shift is None else f"{shift:+.2g} pc",
+        ]
+    ]
+    corners = {
+        result.best.name: [
+            n
+            for n in ("distance_statistical", *OTHER_LABELS, "phase_shift")
+            if n in samples and n not in ORBIT
+        ]
+    }
+    if problem.star.options.binary:
+        odds = _binary_odds(result)
+        extra["binary"] = {"log_bayes_factor": odds.log, "log_bayes_factor_err": odds.log_err}
+        extra["binary"] |= {name: result.average(name).as_dict() for name in ORBIT[:3]}
+        facts += [["ln Bayes factor for a companion", with_error(odds.log, odds.log_err)]]
+        facts += [[labels[name][0], str(replace(result.average(name), probability=1))] for name in ORBIT[:3]]
+        corners["the orbit"] = list(ORBIT[:3])
+    listings = [sensitivity_listing(result, quantity), _inputs(problem)]
+    if budget:
+        extra["error_budget"] = _budget(result, budget, quantity)
+        rows = [[name, f"{share:.1%}"] for name, share in extra["error_budget"].items()]
+        listings.insert(0, Listing(f"Error budget of the {labels[quantity][0]}", ["source", "error"], rows))
+    averaged = sorted((name for name in AVERAGED if name in samples), key=lambda name: name != quantity)
+    summary = [Listing("Also", ["", "value"], facts)]
+    charts = star_charts(problem, result)
+    return Presentation(
+        problem.star.name, headline, averaged, labels, corners, notes, summary, listings, charts, extra
+    )

@@ -1,0 +1,131 @@
+"""The model's equations, with every parameter given: the curves, and the full likelihood."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nestcep import harmonics
+from nestcep.cepheid.binary import ORBIT, orbit_velocity
+from nestcep.cepheid.kernel import fourier_sum
+from nestcep.cepheid.physics import angular_gain
+from nestcep.cepheid.problem import LETTERS, Problem
+from nestcep.cepheid.rows import Rows
+from nestcep.weights import LOG_2PI
+
+Parameters = Mapping[str, np.ndarray]
+
+
+def offset_names(rows: Rows) -> tuple[str, ...]:
+    return tuple(f"offset_{rows.kind}_{source}" for source in rows.sources[: len(rows.offset_sd)])
+
+
+def gain(problem: Problem, parameters: Parameters) -> np.ndarray:
+    projection = parameters.get("p", problem.physics.projection)
+    return angular_gain(problem.ephemeris.period, projection, parameters["distance_statistical"])
+
+
+def log_parallax_likelihood(problem: Problem, parameters: Parameters) -> np.ndarray | float:
+    parallax, error = problem.star.options.parallax, problem.star.options.parallax_error
+    if parallax is None or error is None:
+        return 0.0
+    return -0.5 * (((1000 / parameters["distance_statistical"] - parallax) / error) ** 2 + LOG_2PI) - np.log(
+        error
+    )
+
+
+class Curves:
+    """The curves of n sets of `parameters`, each (n,), by name. Methods return (n, angles)."""
+
+    def __init__(self, problem: Problem, parameters: Parameters) -> None:
+        self.problem, self.parameters = problem, parameters
+        self.harmonics = {}
+        for kind, letters in LETTERS.items():
+            if order := sum(
+                f"{letters[0]}{j}" in parameters for j in range(1, problem.highest_orders.get(kind, 0) + 1)
+            ):
+                self.harmonics[kind] = np.column_stack(
+                    [parameters[name] for name in harmonics.names(letters, order)]
+                )
+
+    def _column(self, name: str) -> np.ndarray:
+        return self.parameters[name][:, None]
+
+    def integral(self, theta: np.ndarray) -> np.ndarray:
+        """∫v dθ at θ + 2πδ, in km/s."""
+        return self._integral(np.atleast_2d(np.cos(theta)), np.atleast_2d(np.sin(theta)))
+
+    def _integral(self, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
+        coefficients = harmonics.differentiate(self.harmonics["velocity"], -1)
+        return fourier_sum(
+            harmonics.shift(coefficients, 2 * np.pi * self.parameters["phase_shift"]), cos, sin
+        )
+
+    def predict(self, kind: str, theta: np.ndarray) -> np.ndarray:
+        """A kind of row at angles (angles,) or (n, angles), without offsets or orbit. NaN where φ ≤ 0."""
+        cos, sin = np.atleast_2d(np.cos(theta)), np.atleast_2d(np.sin(theta))
+        if kind in LETTERS:
+            return self._column(f"mean_{kind}") + fourier_sum(self.harmonics[kind], cos, sin)
+        constant, per_light, per_size = self.problem.rows[kind].terms or ()
+        diameter = self._column("phi0") + gain(self.problem, self.parameters)[:, None] * self._integral(
+            cos, sin
+        )
+        prediction = constant + per_size * np.log10(np.where(diameter > 0, diameter, np.nan))
+        if per_light:
+            prediction += per_light * (
+                self._column("mean_light") + fourier_sum(self.harmonics["light"], cos, sin)
+            )
+        return prediction
+
+    def angles(self, kind: str) -> np.ndarray:
+        """θ of the rows, with the phase correction."""
+        if "phase_rate" not in self.parameters:
+            return self.problem.theta[kind]
+        decades = self.problem.decades(kind)
+        cycles = decades * (self._column("phase_rate") + self._column("phase_curvature") * decades)
+        return self.problem.theta[kind] + 2 * np.pi * cycles
+
+    def corrected(self, kind: str) -> np.ndarray:
+        """The rows' values without their offsets, or the orbit."""
+        rows = self.problem.rows[kind]
+        values = rows.series.value[None, :]
+        if names := offset_names(rows):
+            values = values - np.column_stack([self.parameters[name] for name in names])[:, rows.source_index]
+        if kind == "velocity" and ORBIT[0] in self.parameters:
+            values = values - orbit_velocity(rows.series.time, self.parameters)
+        return values
+
+    def residuals(self, kind: str) -> np.ndarray:
+        return self.corrected(kind) - self.predict(kind, self.angles(kind))
+
+    def pointwise(self, kind: str) -> np.ndarray:
+        """ln L of each row."""
+        error, scale = self.problem.rows[kind].series.error, self._column(f"sigma_{kind}")
+        squares = np.square(self.residuals(kind) / error)
+        log_l = squares * (-0.5 / scale**2) - np.log(scale) - (np.log(error) + LOG_2PI / 2)
+        return np.where(np.isnan(log_l), -np.inf, log_l) if kind not in LETTERS else log_l
+
+
+class FullLikelihood:
+    """Functions of points (n, len(names)) that hold every parameter."""
+
+    def __init__(self, problem: Problem, names: tuple[str, ...]) -> None:
+        self.problem, self.names = problem, names
+        # Enough points at a time to hide Python's overhead, few enough to stay in the cache.
+        self.step = max(60_000 // max(len(rows.series) for rows in problem.rows.values()), 8)
+
+    def _curves(self, points: np.ndarray) -> Curves:
+        return Curves(self.problem, dict(zip(self.names, points.T, strict=True)))
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        totals = []
+        for first in range(0, len(points), self.step):
+            curves = self._curves(points[first : first + self.step])
+            total = sum(curves.pointwise(kind).sum(axis=1) for kind in self.problem.rows)
+            totals.append(total + log_parallax_likelihood(self.problem, curves.parameters))
+        return np.concatenate(totals)
+
+    def pointwise(self, points: np.ndarray) -> np.ndarray:
+        """ln L (n, rows): velocities, V, colour, diameters, then the parallax, for those that there are."""
+        curves = self._curves(points)
+        parallax = log_parallax_likelihood(self.problem, curves.parameters)
+        return np.column_stack([*map(curves.pointwise, self.problem.rows), *[parallax][: np.ndim(parallax)]])

@@ -1,0 +1,112 @@
+"""A star's models, one for each pair of orders."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nestcep.cepheid.binary import ORBIT
+from nestcep.cepheid.collapsed import CollapsedLikelihood, linear_priors
+from nestcep.cepheid.full import FullLikelihood
+from nestcep.cepheid.physics import angular_gain
+from nestcep.cepheid.problem import COLLAPSED_NORMALS, Problem
+from nestcep.cepheid.smooth import Smooth, fit_sizes, size_and_swing
+from nestcep.cepheid.star import Star
+from nestcep.joint_prior import NamedPriors
+from nestcep.model import Collapsed, Model
+from nestcep.priors import Prior
+
+# A radius change seen at fewer errors than this leaves room for a second mode, far away.
+SECURE_DETECTION = 8
+
+
+def model_name(orders: dict[str, int], binary: bool = False) -> str:
+    return ", ".join([*(f"{kind} {order}" for kind, order in orders.items()), *["binary"] * binary])
+
+
+def _labels(problem: Problem, orders: dict[str, int], binary: bool) -> dict[str, int | str]:
+    labels: dict[str, int | str] = {f"{kind}_order": order for kind, order in orders.items()}
+    return labels | ({"companions": int(binary)} if problem.star.options.binary else {})
+
+
+def _sampled_priors(problem: Problem, binary: bool) -> dict[str, Prior]:
+    left_out = COLLAPSED_NORMALS + (() if binary else ORBIT)
+    return {name: prior for name, prior in problem.priors.items() if name not in left_out}
+
+
+def _starts(
+    problem: Problem, priors: dict[str, Prior], fits: dict[str, Smooth], binary: bool
+) -> dict[str, Any]:
+    """`starts` near the modes, from the quick fits, and `check_starts` that ignore what those say of the distance."""
+    joint = NamedPriors(priors)
+    guess = dict(zip(joint.names, joint.from_normal(np.zeros((1, len(priors))))[0], strict=True))
+    far = guess["distance_statistical"]
+    for kind, fit in fits.items():
+        guess[f"sigma_{kind}"] = np.sqrt(
+            np.mean(np.square(fit.fit.residuals / problem.rows[kind].series.error))
+        )
+        if f"tau_{kind}" in guess:
+            guess[f"tau_{kind}"] = np.sqrt(np.mean(np.square(fit.shape)))
+    guess["phi0"], swing, swing_error = size_and_swing(problem.rows, fits)
+    per_parsec = angular_gain(problem.ephemeris.period, problem.physics.projection, 1.0)
+    guess["distance_statistical"] = per_parsec / (guess["phi0"] * min(swing, -swing_error))
+    guesses = [guess]
+    if (parallax := problem.star.options.parallax) is not None:
+        projection = problem.physics.projection * 1000 / parallax / guess["distance_statistical"]
+        guess |= {"p": projection, "distance_statistical": 1000 / parallax}
+    elif swing > -SECURE_DETECTION * swing_error:
+        guesses.append(guess | {"distance_statistical": max(far, 10 * guess["distance_statistical"])})
+    loose = {name: 2 * value for name, value in guess.items() if name.startswith(("sigma", "tau"))}
+    # One start where the radius would swing by a fifth, and one where the prior has its mass.
+    near = abs(per_parsec) * np.abs(fits["velocity"].shape).max() / (0.2 * guess["phi0"])
+    checks = [guess | loose | {"distance_statistical": distance} for distance in (near, far)]
+    return {"starts": _within_prior(joint, guesses), "check_starts": _within_prior(joint, checks)}
+
+
+def _within_prior(joint: NamedPriors, guesses: list[dict[str, Any]]) -> np.ndarray:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        z = np.nan_to_num(joint.to_normal(np.array([list(g.values()) for g in guesses])))
+    # A guess outside a user's prior starts near its edge instead.
+    return joint.from_normal(np.where(np.abs(z) > 8, 2 * np.sign(z), z))
+
+
+def collapsed_model(problem: Problem, orders: dict[str, int], binary: bool = False) -> Model:
+    """The model that is sampled: about nine parameters, whatever the `orders` (by curve)."""
+    priors = _sampled_priors(problem, binary)
+    curves = {kind: problem.curve(kind, order)[0] for kind, order in orders.items()}
+    fits = fit_sizes(problem.rows, problem.theta, curves)
+    likelihood = CollapsedLikelihood(problem, orders, tuple(priors), fits)
+    return Model(
+        model_name(orders, binary),
+        priors,
+        likelihood,
+        vectorized=True,
+        periodic=ORBIT[3:] if binary else (),
+        pointwise=likelihood.full.pointwise,
+        **_starts(problem, priors, fits, binary),
+        collapsed=Collapsed(likelihood.linear, likelihood.draw),
+        nests={
+            model_name(orders | {kind: order - 1}, binary): partial(likelihood.log_null_ratio, kind)
+            for kind, order in orders.items()
+            if order > 1
+        },
+        labels=_labels(problem, orders, binary),
+    )
+
+
+def build_model(star: Star, velocity_order: int, light_order: int = 0, *, collapsed: bool = True) -> Model:
+    """One model of a star, as its options define it. With `collapsed=False` every coefficient is sampled."""
+    problem, binary = Problem.of(star), star.options.binary
+    orders = {"velocity": velocity_order} | ({"light": light_order} if "light" in problem.rows else {})
+    if collapsed:
+        return collapsed_model(problem, orders, binary)
+    priors = _sampled_priors(problem, binary) | linear_priors(problem, orders)
+    likelihood = FullLikelihood(problem, NamedPriors(priors).names)
+    return Model(
+        model_name(orders, binary),
+        priors,
+        likelihood,
+        vectorized=True,
+        pointwise=likelihood.pointwise,
+        labels=_labels(problem, orders, binary),
+    )

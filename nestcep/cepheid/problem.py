@@ -1,0 +1,154 @@
+"""What all the models of one star share: rows with their final errors, the ephemeris, constants and priors."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from nestcep import harmonics
+from nestcep.cepheid.binary import orbit_priors
+from nestcep.cepheid.distance_priors import SCALE_HEIGHT, SCALE_HEIGHT_SD, DiskAndBeyond, ExponentialDisk
+from nestcep.cepheid.options import MAX_ORDER
+from nestcep.cepheid.physics import Physics
+from nestcep.cepheid.pilot import Pilot, run_pilot
+from nestcep.cepheid.rows import FEWEST_ROWS, TYPICAL_ERROR, Ephemeris, Rows, build_rows, choose_colour
+from nestcep.cepheid.smooth import PHASE_SHIFT_SD, Smooth, fit_curve
+from nestcep.cepheid.star import Star
+from nestcep.errors import InputError, unknown
+from nestcep.priors import GPrior, LogUniform, Normal, Prior, TruncatedNormal, Uniform
+
+BASIC_MAX_ORDER = 12
+DECADE = 3652.5
+# The prior width of the phase correction, in cycles per decade and per decade squared.
+PHASE_CORRECTION_SD = 0.2
+COLLAPSED_NORMALS = ("mean_velocity", "mean_light", "phase_rate", "phase_curvature")
+LETTERS = {"velocity": "ab", "light": "cd"}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`pilot` is None in the basic preset, which has a fixed ephemeris and no offsets."""
+
+    star: Star
+    physics: Physics
+    rows: dict[str, Rows]
+    ephemeris: Ephemeris
+    pilot: Pilot | None
+    _curves: dict[tuple[str, int], tuple[Smooth, GPrior]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, star: Star) -> "Problem":
+        physics = star.options.physics(choose_colour(star), star.period, star.ebv)
+        rows, pilot = build_rows(star, physics), None
+        ephemeris = Ephemeris(
+            float(star.velocities.time.min()) if star.epoch is None else star.epoch, star.period
+        )
+        for these in rows.values():
+            if not harmonics.highest_order(ephemeris.angle(these.series.time), 1):
+                raise InputError(
+                    f"{these.series.origin}: too few {these.label} rows at different phases. A curve needs at least "
+                    f"{FEWEST_ROWS}. Add rows, or check the period."
+                )
+        if star.options.preset == "basic":
+            rows = {
+                k: r.with_errors(np.nan_to_num(r.series.error, nan=TYPICAL_ERROR[k])) for k, r in rows.items()
+            }
+        else:
+            pilot = run_pilot(star, rows)
+            rows, ephemeris = pilot.rows, pilot.ephemeris
+        if star.options.phase_cut is not None and "colour" in rows:
+            rows = rows | {"colour": _cut(rows["colour"], ephemeris, *star.options.phase_cut)}
+        return cls(star, physics, rows, ephemeris, pilot)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Workers need no quick fits, which are most of the bulk."""
+        return vars(self) | {"_curves": {}}
+
+    @cached_property
+    def theta(self) -> dict[str, np.ndarray]:
+        return {kind: self.ephemeris.angle(rows.series.time) for kind, rows in self.rows.items()}
+
+    @cached_property
+    def highest_orders(self) -> dict[str, int]:
+        """How many harmonics each curve can bear."""
+        most = self.star.options.max_order or (BASIC_MAX_ORDER if self.pilot is None else MAX_ORDER)
+        return {
+            kind: harmonics.highest_order(self.theta[kind], most) for kind in LETTERS if kind in self.rows
+        }
+
+    def decades(self, kind: str) -> np.ndarray:
+        """The rows' times from the epoch, in decades."""
+        return (self.rows[kind].series.time - self.ephemeris.epoch) / DECADE
+
+    def curve(self, kind: str, order: int) -> tuple[Smooth, GPrior]:
+        """A quick fit of one curve, and the g-prior Normal(0, τ² (2 XᵀX / n)⁻¹) of its coefficients."""
+        if not 1 <= order <= self.highest_orders[kind]:
+            raise InputError(
+                f"the {kind} order of {self.star.name} must be 1 to {self.highest_orders[kind]}."
+            )
+        if (kind, order) not in self._curves:
+            smooth = fit_curve(self.rows[kind], self.theta[kind], order)
+            prior = GPrior(np.sqrt(2) * smooth.design[:, : 2 * order], f"tau_{kind}")
+            self._curves[kind, order] = smooth, prior
+        return self._curves[kind, order]
+
+    @cached_property
+    def priors(self) -> dict[str, Prior]:
+        """The priors that do not depend on the orders, with the user's in place of the defaults."""
+        options, basic = self.star.options, self.pilot is None
+        priors: dict[str, Prior] = {}
+        if basic and "distance" not in options.priors:
+            priors["scale_height"] = Normal(SCALE_HEIGHT, SCALE_HEIGHT_SD)
+        priors["distance_statistical"] = (
+            ExponentialDisk(self.star.latitude, "scale_height")
+            if basic
+            else DiskAndBeyond(self.star.latitude)
+        )
+        priors |= {"phi0": LogUniform(1e-3 if basic else 1e-5, 10), "phase_shift": Normal(0, PHASE_SHIFT_SD)}
+        priors |= {f"sigma_{kind}": LogUniform(0.05, 20) for kind in self.rows}
+        priors |= {"tau_velocity": LogUniform(0.1, 100), "mean_velocity": Normal(0, 200)}
+        if "light" in self.rows:
+            priors |= {"tau_light": LogUniform(1e-3, 3), "mean_light": Normal(10, 10)}
+        if options.parallax is not None:
+            priors["p"] = Uniform(0.3, 3)
+        if not basic:
+            # Over a short span, it is the pilot's period that is uncertain.
+            reach = max(np.abs(self.decades(kind)).max() for kind in self.rows)
+            priors["phase_rate"] = Normal(0, PHASE_CORRECTION_SD / min(reach, 1))
+            priors["phase_curvature"] = Normal(0, PHASE_CORRECTION_SD)
+        if options.binary:
+            priors |= orbit_priors(self.star)
+        spelling = {"distance": "distance_statistical", "angular_diameter": "phi0", "projection_factor": "p"}
+        for name, spec in options.priors.items():
+            if (parameter := spelling.get(name, name)) not in priors:
+                known = [next((said for said, own in spelling.items() if own == p), p) for p in priors]
+                raise InputError(f"{self.star.name}, [priors]: {unknown('parameter', name, known)}")
+            priors[parameter] = _checked(name, spec.build(), self.star.name)
+        return priors
+
+
+def _checked(name: str, prior: Prior, star: str) -> Prior:
+    """The user's prior, cut at zero if the parameter is positive."""
+    if name in COLLAPSED_NORMALS and type(prior) is not Normal:
+        raise InputError(f"{star}, [priors]: {name} is integrated out, so its prior must be normal.")
+    if name not in (*COLLAPSED_NORMALS, "phase_shift", "orbit_omega", "orbit_anomaly"):
+        if type(prior) is Normal:
+            return TruncatedNormal(prior.arguments[0], prior.arguments[1], 0.0)
+        if prior.transform([1e-12])[0] < 0:
+            raise InputError(
+                f"{star}, [priors]: {name} is positive, but its prior {prior!r} reaches below zero."
+            )
+    return prior
+
+
+def _cut(rows: Rows, ephemeris: Ephemeris, start: float, end: float) -> Rows:
+    """Without the phases from `start` to `end`, which may wrap through 1."""
+    kept = (ephemeris.angle(rows.series.time) / (2 * np.pi) - start) % 1 >= (
+        end - start if end >= start else end - start + 1
+    )
+    if kept.sum() < FEWEST_ROWS:
+        raise InputError(
+            f"{rows.series.origin}: phase_cut leaves too few {rows.label} rows ({kept.sum()}). Narrow it."
+        )
+    remaining = np.unique(rows.source_index[kept]) if len(rows.offset_sd) else slice(None)
+    return replace(rows, series=rows.series.take(kept), offset_sd=rows.offset_sd[remaining])

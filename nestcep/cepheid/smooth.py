@@ -1,0 +1,114 @@
+"""Quick linear fits of smooth curves: the pilot's view of a star, and the point about which models are expanded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nestcep import harmonics
+from nestcep.cepheid.rows import Rows
+from nestcep.linear import LinearFit, fit_linear
+
+PHASE_SHIFT_SD = 0.02
+# How fast harmonics fall off, in e-folds per harmonic: from a sawtooth to a sinusoid.
+DECAYS = (0.25, 0.45, 0.7, 1.1)
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """A fit of one kind of row. Its coefficients are those of `shape`, then a mean, then the offsets.
+
+    `slope` (n,) is the fitted curve's derivative by θ at the rows.
+    """
+
+    fit: LinearFit
+    design: np.ndarray
+    shape: np.ndarray
+    mean: float
+    offsets: np.ndarray
+    slope: np.ndarray
+
+    def curve(self, theta: np.ndarray, derivative: int = 0) -> np.ndarray:
+        """The harmonics, or their derivative or integral (−1), at angles θ."""
+        return harmonics.columns(theta, len(self.shape) // 2) @ harmonics.differentiate(
+            self.shape, derivative
+        )
+
+
+def spread(values: np.ndarray) -> float:
+    """A standard deviation that ignores wild points."""
+    return float(np.ptp(np.percentile(values, [16, 84])) / 2 or np.std(values))
+
+
+def _fit(
+    rows: Rows, values: np.ndarray, shape: np.ndarray, shape_sd: np.ndarray
+) -> tuple[LinearFit, np.ndarray, float]:
+    design = np.column_stack([shape, np.ones(len(values)), rows.offset_columns])
+    centre = float(np.median(values))
+    prior_sd = np.concatenate([shape_sd, [30 * spread(values)], rows.offset_sd])
+    fit = fit_linear(design, values - centre, rows.series.error, prior_sd)
+    return fit, design, centre + fit.coefficients[len(shape_sd)]
+
+
+def fit_curve(rows: Rows, theta: np.ndarray, order: int, decays: tuple[float, ...] = DECAYS) -> Smooth:
+    """Harmonics shrunk by the most probable of the `decays`, which keeps the curve tame across gaps in phase."""
+    shape, values = harmonics.columns(theta, order), rows.series.value
+    widths = (1.5 * spread(values) * np.exp(-decay * np.repeat(np.arange(order), 2)) for decay in decays)
+    fit, design, mean = max((_fit(rows, values, shape, sd) for sd in widths), key=lambda f: f[0].log_evidence)
+    coefficients = fit.coefficients[: 2 * order]
+    slope = shape @ harmonics.differentiate(coefficients)
+    return Smooth(fit, design, coefficients, mean, fit.coefficients[2 * order + 1 :], slope)
+
+
+def fit_size(
+    rows: Rows, theta: np.ndarray, velocity: Smooth, light: Smooth | None, shift_sd: float = PHASE_SHIFT_SD
+) -> Smooth:
+    """Rows that measure size, as a straight line: size · log₁₀ φ = mean + h ∫v dθ + 2πδ h v. `shape` is (h, 2πδ h)."""
+    assert rows.terms is not None
+    constant, per_light, per_size = rows.terms
+    values, slope = rows.series.value - constant, np.zeros(len(theta))
+    if light is not None:
+        values, slope = (
+            values - per_light * (light.mean + light.curve(theta)),
+            per_light * light.curve(theta, 1),
+        )
+    shape = np.column_stack([velocity.curve(theta, -1), velocity.curve(theta)])
+    # A radius that changes by 5% rms sets the scale of h.
+    typical = (
+        abs(per_size)
+        * 0.02
+        / (np.linalg.norm(harmonics.differentiate(velocity.shape, -1)) / np.sqrt(2) + 1e-9)
+    )
+    fit, design, mean = _fit(rows, values, shape, typical * np.array([20, 2 * np.pi * shift_sd]))
+    return Smooth(
+        fit,
+        design,
+        fit.coefficients[:2],
+        mean,
+        fit.coefficients[3:],
+        slope + fit.coefficients[0] * shape[:, 1],
+    )
+
+
+def fit_sizes(
+    rows: dict[str, Rows], theta: dict[str, np.ndarray], curves: dict[str, Smooth]
+) -> dict[str, Smooth]:
+    """`curves` (velocity, and light if there is any), with the fits of the size rows added."""
+    sizes = {
+        k: fit_size(r, theta[k], curves["velocity"], curves.get("light")) for k, r in rows.items() if r.terms
+    }
+    return curves | sizes
+
+
+def size_and_swing(rows: dict[str, Rows], fits: dict[str, Smooth]) -> tuple[float, float, float]:
+    """φ₀ in mas, and d ln φ / d(∫v dθ) with its error, from all the size rows."""
+    estimates = []
+    for kind, these in rows.items():
+        if these.terms:
+            fit, per_size = fits[kind], these.terms[2] / np.log(10)
+            variances = np.diag(fit.fit.covariance)[[2, 0]] * np.mean(
+                np.square(fit.fit.residuals / these.series.error)
+            )
+            estimates.append((np.array([fit.mean, fit.shape[0]]) / per_size, per_size**2 / variances))
+    values, weights = np.array(estimates).transpose(1, 0, 2)
+    log_size, swing = np.average(values, axis=0, weights=weights)
+    return float(np.exp(np.clip(log_size, -30, 30))), float(swing), float(weights[:, 1].sum() ** -0.5)

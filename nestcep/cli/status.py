@@ -1,0 +1,12 @@
+"""Exit statuses."""
+
+from nestcep.errors import InputError, LikelihoodError, StorageError
+
+DONE, FAILED, BAD_INPUT, UNVERIFIED = 0, 1, 2, 3
+
+
+def exit_status(error: BaseException) -> int | None:
+    """For an error whose message says all that the user needs; None for any other."""
+    if isinstance(error, InputError):
+        return BAD_INPUT
+    return FAILED if isinstance(error, LikelihoodError | StorageError) else None

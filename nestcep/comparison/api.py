@@ -1,0 +1,82 @@
+"""The calls that users make."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from nestcep.comparison.campaign import Campaign
+from nestcep.comparison.evidence import Evidence
+from nestcep.comparison.result import Comparison
+from nestcep.comparison.session import run_session
+from nestcep.comparison.settings import Settings
+from nestcep.estimators import information_criteria
+from nestcep.model import Model
+from nestcep.parallel.runner import Runner
+
+
+def compare(
+    models: Iterable[Model],
+    *,
+    model_priors: Mapping[str, float] | None = None,
+    grid: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Checked evidences of the models, their probabilities, and averages over them.
+
+    Parameters
+    ----------
+    model_priors
+        A relative prior probability for each model name; equal by default.
+    grid
+        For many similar models, such as a range of orders: those that hold under 0.1% together are sampled only coarsely.
+    seed
+        The same seed gives the same result, on any number of processes. By default one is drawn, and recorded.
+    engine
+        "dynesty" or "ultranest".
+    target_error
+        The largest error of ln Z that counts as verified; 0.05 by default.
+    max_calls
+        A budget of likelihood calls for each model. A model that it cuts short is `unverified`.
+    checks
+        More estimators and scores, or "all": "truncated", "geometric", "laplace", "thermodynamic",
+        "stepping_stone", "savage_dickey", "criteria", "loo", and (only by name, being slow) "refit_loo".
+    jobs
+        The number of local processes; 1 by default.
+    progress
+        Whether to show a progress bar on standard error.
+    """
+
+    def work(runner: Runner, settings: Settings) -> Comparison:
+        campaign = Campaign(runner, settings, grid=grid)
+        campaign.add(list(models), model_priors)
+        return campaign.finish()
+
+    return run_session(work, **options)
+
+
+def evidence(model: Model, **options: Any) -> Evidence:
+    """One model's checked evidence and posterior. The options are those of `compare`."""
+    return compare([model], **options)[model.name]
+
+
+def rank(models: Sequence[Model], *, seed: int | None = None) -> Any:
+    """The quick mode: an astropy table of AIC, AICc and BIC, the best by BIC (or else AIC) first.
+
+    It only maximises each likelihood, so it gives no evidence, posterior or verdict.
+    """
+    from astropy.table import Table
+
+    settings, rows = Settings.of(seed=seed), []
+    for model in models:
+        scores = information_criteria(model, seed=settings.rng(model.name))
+        values = {name: score.value for name, score in scores.items()}
+        rows.append({"model": model.name, **model.labels, **scores["aic"].diagnostics, **values})
+    criterion = "bic" if all("bic" in row for row in rows) else "aic"
+    return Table(sorted(rows, key=lambda row: row[criterion]))
+
+
+def load(folder: str | Path) -> Comparison:
+    """The result that `Comparison.save` or a command wrote to a folder."""
+    from nestcep.storage.results import load
+
+    return load(Path(folder))

@@ -1,0 +1,133 @@
+"""Deciding what effort each model of a comparison gets, and tying nested models together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from platform import python_version
+
+import numpy as np
+
+from nestcep import __version__
+from nestcep.comparison.evidence import NEGLIGIBLE, VERIFIED, Evidence
+from nestcep.comparison.neighbours import NO_NEIGHBOUR, estimate_from_neighbours
+from nestcep.comparison.result import Comparison
+from nestcep.comparison.settings import Settings
+from nestcep.comparison.verdict import disagreement
+from nestcep.comparison.verification import survey, verify
+from nestcep.errors import InputError, unknown
+from nestcep.estimators import Estimate
+from nestcep.model import Model
+from nestcep.parallel.runner import Runner
+from nestcep.weights import log_sum
+
+NEGLIGIBLE_SHARE, NEGLIGIBLE_ERRORS = 1e-3, 5
+MAX_MODELS = 5000
+
+
+class Campaign:
+    """A comparison in progress. Models can be added to it in turns, as a ladder or a grid grows.
+
+    In a `grid`, effort follows probability; otherwise every model is verified.
+    """
+
+    def __init__(self, runner: Runner, settings: Settings, *, grid: bool = False, title: str = "") -> None:
+        self.runner, self.settings, self.grid, self.title = runner, settings, grid, title
+        self.models: dict[str, Model] = {}
+        self.weights: dict[str, float] = {}
+        self.evidences: dict[str, Evidence] = {}
+        self.ratios: dict[tuple[Evidence, str], Estimate | str] = {}
+
+    def add(self, models: Sequence[Model], weights: Mapping[str, float] | None = None) -> None:
+        """Sample more models: coarsely in a grid, and otherwise in full. `weights` are relative model priors."""
+        names = [model.name for model in models]
+        if len({*names, *self.models}) < len(names) + len(self.models):
+            raise InputError(f"two models have the same name; each needs its own: {', '.join(names[:20])}.")
+        if not 0 < len(names) + len(self.models) <= MAX_MODELS:
+            raise InputError(f"a comparison takes 1 to {MAX_MODELS} models.")
+        for name in weights or ():
+            if name not in names:
+                raise InputError(f"in model_priors, {unknown('model', name, names)}")
+        for name in names:
+            self.weights[name] = 1.0 if weights is None else weights.get(name, np.nan)
+            if not 0 < self.weights[name] < np.inf:
+                raise InputError(f"model_priors needs a positive number for {name!r}.")
+        self.models |= dict(zip(names, models, strict=True))
+        self._run(survey if self.grid else verify, dict.fromkeys(names, ()))
+
+    def finish(self) -> Comparison:
+        """Verify every model that is not negligible, and check each against its nested neighbours."""
+        escalated: set[str] = set()
+        while True:
+            if pending := self._not_negligible():
+                self._run(verify, dict.fromkeys(pending, ()))
+                continue
+            found = estimate_from_neighbours(self.evidences, self.ratios)
+            at_odds = {
+                name: (estimate, neighbour)
+                for name, (estimate, neighbour) in found.items()
+                if isinstance(estimate, Estimate)
+                and self.evidences[name].verdict == VERIFIED
+                and name not in escalated
+                and disagreement(self.evidences[name].estimates | {"savage_dickey": estimate})
+            }
+            # The neighbour's own ln Z may be at fault, if it is only coarse.
+            if coarse := [
+                other for _, other in at_odds.values() if self.evidences[other].verdict == NEGLIGIBLE
+            ]:
+                self._run(verify, dict.fromkeys(coarse, ()))
+            elif at_odds:
+                escalated |= set(at_odds)
+                self._run(
+                    verify, {name: ({"savage_dickey": estimate},) for name, (estimate, _) in at_odds.items()}
+                )
+            else:
+                break
+        for name, (estimate, _) in found.items():
+            self._record(name, estimate)
+        return self.so_far()
+
+    def so_far(self) -> Comparison:
+        total = sum(self.weights.values())
+        libraries = {name: version(name) for name in (self.settings.engine, "numpy", "scipy", "numba")}
+        return Comparison(
+            dict(self.evidences),
+            {name: weight / total for name, weight in self.weights.items()},
+            asdict(self.settings),
+            {"nestcep": __version__, "python": python_version(), **libraries},
+        )
+
+    def _run(self, function: Callable[..., Evidence], tasks: Mapping[str, tuple[object, ...]]) -> None:
+        calls = {name: (self.models[name], self.settings, *more) for name, more in tasks.items()}
+        doing = "surveying" if function is survey else "verifying"
+        for name, evidence in self.runner.map(function, calls, self.title, doing).items():
+            self.evidences[name] = replace(evidence, model=self.models[name])
+
+    def _not_negligible(self) -> list[str]:
+        """The coarse models that must be verified for the rest to hold under 0.1%, with each raised by five errors."""
+        total = log_sum(
+            np.array([np.log(self.weights[name]) + e.log_z for name, e in self.evidences.items()])
+        )
+        ceilings = {
+            name: np.inf
+            if e.rounds[-1].problems
+            else np.log(self.weights[name]) + e.log_z + NEGLIGIBLE_ERRORS * e.log_z_err
+            for name, e in self.evidences.items()
+            if e.verdict == NEGLIGIBLE
+        }
+        rising = sorted(ceilings, key=lambda name: ceilings[name])
+        held = np.logaddexp.accumulate([ceilings[name] for name in rising])
+        return [
+            name
+            for name, mass in zip(rising, held, strict=True)
+            if not mass - total < np.log(NEGLIGIBLE_SHARE)
+        ][::-1]
+
+    def _record(self, name: str, estimate: Estimate | str) -> None:
+        evidence = self.evidences[name]
+        if "savage_dickey" in evidence.estimates:
+            return
+        if isinstance(estimate, Estimate):
+            last = replace(evidence.rounds[-1], estimates=evidence.estimates | {"savage_dickey": estimate})
+            self.evidences[name] = replace(evidence, rounds=[*evidence.rounds[:-1], last])
+        elif estimate != NO_NEIGHBOUR or "savage_dickey" in self.settings.checks:
+            self.evidences[name] = replace(evidence, declined=evidence.declined | {"savage_dickey": estimate})

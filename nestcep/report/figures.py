@@ -1,0 +1,201 @@
+"""The figures that every comparison gets."""
+
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED
+from nestcep.comparison.result import Comparison
+from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, shorten
+
+MAX_SHOWN = 12
+
+
+@cache
+def _import_corner() -> ModuleType:
+    """corner, without its import of ArviZ, which takes as long as the plot and prints a notice."""
+    if "arviz" in sys.modules or "corner" in sys.modules:
+        return import_module("corner")
+    sys.modules["arviz"] = None  # type: ignore[assignment]
+    try:
+        return import_module("corner")
+    finally:
+        # The user's own `import corner` must get the whole package.
+        for name in [name for name in sys.modules if name.split(".")[0] in ("arviz", "corner")]:
+            del sys.modules[name]
+
+
+def corner_plot(result: Comparison, names: Sequence[str]) -> Figure:
+    """Of the most probable model that has these parameters."""
+    samples = next(e.samples for e in result.ranked if all(name in e.samples for name in names)).columns(
+        names
+    )
+    shown, side = result.presentation, 1.5 + 1.3 * len(names)
+    limits = np.percentile(samples, [0.1, 99.9], axis=0).T
+    limits += np.where(np.ptp(limits, axis=1, keepdims=True) > 0, 0, [-0.5, 0.5])
+    figure = Figure(figsize=(side, side))
+    _import_corner().corner(
+        samples,
+        fig=figure,
+        labels=[shorten(shown.label(n), 20) + f"\n({shown.unit(n)})" * bool(shown.unit(n)) for n in names],
+        range=limits.tolist(),
+        color=COLOURS[0],
+        levels=(0.393, 0.865),
+        smooth=1.0,
+        max_n_ticks=3,
+        labelpad=0.1,
+        plot_datapoints=False,
+        plot_density=False,
+        fill_contours=True,
+        quiet=True,
+    )
+    figure.subplots_adjust(left=1.15 / side, bottom=1.15 / side, right=0.98, top=0.98)
+    for index, ax in enumerate(figure.axes):
+        row, column = divmod(index, len(names))
+        # Hidden ticks are most of a corner plot's drawing time.
+        ax.set_visible(column <= row)
+        ax.xaxis.set_visible(row == len(names) - 1)
+        ax.yaxis.set_visible(column == 0 and row > 0)
+    return figure
+
+
+def probabilities(result: Comparison) -> Figure:
+    """A grid where the models span two orders, and otherwise bars."""
+    labels = [label for label in result.best.labels if label.endswith("order")]
+    return _grid(result, *labels) if len(labels) == 2 else _bars(result)
+
+
+def _grid(result: Comparison, across: str, up: str) -> Figure:
+    xs, ys = (result.marginal(label) for label in (across, up))
+    grid = np.zeros((len(ys), len(xs)))
+    for name, evidence in result.items():
+        grid[list(ys).index(evidence.labels[up]), list(xs).index(evidence.labels[across])] += (
+            result.probabilities[name]
+        )
+    figure = new_figure(6.4, 5.4)
+    axes = figure.subplot_mosaic("t.\ngr", width_ratios=[5, 1], height_ratios=[1, 5])
+    mesh = axes["g"].pcolormesh(
+        list(xs), list(ys), np.maximum(grid, 1e-5), norm=LogNorm(1e-5, 1), cmap="Blues"
+    )
+    for row, column in np.argwhere(grid >= 0.01):
+        text = f"{100 * grid[row, column]:.0f}"
+        axes["g"].text(
+            list(xs)[column], list(ys)[row], text, ha="center", va="center", color="white", fontsize=7
+        )
+    axes["g"].set(xlabel=across.replace("_", " "), ylabel=up.replace("_", " "))
+    for axis in axes["g"].xaxis, axes["g"].yaxis:
+        axis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+    axes["t"].bar(list(xs), [p for p, _ in xs.values()], color=COLOURS[0])
+    axes["r"].barh(list(ys), [p for p, _ in ys.values()], color=COLOURS[0])
+    axes["t"].set(xlim=axes["g"].get_xlim(), xticks=[], ylim=(0, 1), yticks=[0, 1], ylabel="marginal")
+    axes["r"].set(ylim=axes["g"].get_ylim(), yticks=[], xlim=(0, 1), xticks=[0, 1], xlabel="marginal")
+    figure.colorbar(
+        mesh, ax=axes["r"], label="probability (numbers in per cent)", ticks=[1e-4, 0.01, 1], format="%g"
+    ).minorticks_off()
+    return figure
+
+
+def _bars(result: Comparison) -> Figure:
+    top = {evidence.name for evidence in result.ranked[:MAX_SHOWN]}
+    names = [name for name in result if name in top]
+    figure = new_figure(8, 1.2 + 0.3 * len(names))
+    left, right = figure.subplots(1, 2, sharey=True)
+    rows, best = np.arange(len(names)), max(result[name].log_z for name in names)
+    left.errorbar(
+        [result[n].log_z - best for n in names],
+        rows,
+        xerr=[result[n].log_z_err for n in names],
+        fmt="o",
+        color=COLOURS[0],
+    )
+    right.barh(
+        rows,
+        [result.probabilities[n] for n in names],
+        xerr=[result.probability_errors[n] for n in names],
+        color=COLOURS[0],
+    )
+    left.set_yticks(rows, map(shorten, names))
+    left.set(xlabel="ln Z − highest ln Z", ylim=(len(names) - 0.5, -0.5))
+    right.set(xlabel="probability", xlim=(0, 1))
+    return figure
+
+
+def shares(result: Comparison, name: str) -> Figure:
+    """An averaged posterior, with each model's part of it."""
+    summary, figure = result.average(name), new_figure(6.4, 3.8)
+    low, high = np.percentile(summary.samples, [0.1, 99.9])
+    logarithmic = low > 0 and high > 30 * low
+    edges = np.geomspace(low, high, 46) if logarithmic else np.histogram_bin_edges([low, high], 45)
+    parts = [
+        (
+            e.name,
+            np.histogram(e.samples[name], edges)[0]
+            / len(e.samples.array)
+            * result.probabilities[e.name]
+            / summary.probability,
+        )
+        for e in result.ranked
+        if name in e.samples
+    ]
+    named = [
+        (f"{shorten(n)} ({result.probabilities[n]:.0%})", h)
+        for n, h in parts[:6]
+        if result.probabilities[n] > 0.005
+    ]
+    rest = [("other models", sum(h for _, h in parts[len(named) :]))] * (len(parts) > len(named))
+    ax, floor = figure.subplots(), np.zeros(len(edges) - 1)
+    for (label, heights), colour in zip(named + rest, [*COLOURS[: len(named)], GREY], strict=False):
+        ax.stairs(floor + heights, edges, baseline=floor, fill=True, color=colour, label=label)
+        floor = floor + heights
+    ax.set(
+        xlabel=result.presentation.axis_label(name),
+        ylabel="probability per bin",
+        xscale="log" if logarithmic else "linear",
+    )
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def estimators(result: Comparison) -> Figure:
+    """Each estimate less the adopted ln Z, for the models that carry weight."""
+    checked = [e for e in result.ranked if e.verdict != NEGLIGIBLE]
+    shown = sorted(checked, key=lambda e: e.verdict != UNVERIFIED)[:MAX_SHOWN]
+    methods = list(dict.fromkeys(method for e in shown for method in e.estimates))
+    figure = new_figure(7.5, 1.4 + 0.11 * (len(methods) + 1) * len(shown))
+    ax, handles = figure.subplots(), []
+    for row, evidence in enumerate(shown):
+        ax.fill_betweenx(
+            [row - 0.45, row + 0.45],
+            -evidence.log_z_err,
+            evidence.log_z_err,
+            color=GREY,
+            alpha=0.3,
+            linewidth=0,
+        )
+    for index, method in enumerate(methods):
+        found = [
+            (row, e.estimates[method].log_z - e.log_z, e.estimates[method].log_z_err)
+            for row, e in enumerate(shown)
+            if method in e.estimates
+        ]
+        rows, gaps, errors = np.array(found).T
+        look = {
+            "color": COLOURS[index % len(COLOURS)],
+            "marker": MARKERS[index % len(MARKERS)],
+            "linestyle": "",
+            "markersize": 4,
+        }
+        ax.errorbar(gaps, rows + 0.8 * ((index + 0.5) / len(methods) - 0.5), xerr=errors, **look)  # type: ignore[arg-type]
+        handles.append(Line2D([], [], label=method.replace("_", " "), **look))  # type: ignore[arg-type]
+    ax.set_yticks(range(len(shown)), [shorten(evidence.name) for evidence in shown])
+    ax.set(xlabel="estimate − adopted ln Z", ylim=(len(shown) - 0.5, -0.5))
+    figure.legend(handles=handles, loc="outside upper center", ncols=4)
+    return figure

@@ -1,0 +1,92 @@
+"""The report: one HTML page that holds its own pictures, and each figure as a PDF."""
+
+import warnings
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from nestcep.comparison import listings
+from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED
+from nestcep.comparison.result import Comparison
+from nestcep.report import figures
+from nestcep.report.charts import draw_chart
+from nestcep.report.style import RC, to_files
+from nestcep.storage.files import slug, write_atomically
+
+TEMPLATES = Environment(loader=PackageLoader("nestcep.report"), autoescape=True, undefined=StrictUndefined)
+MAX_CORNER = 8
+
+
+def _figures(result: Comparison, headline: str | None) -> Iterator[tuple[str, str, Figure]]:
+    """A file name, a caption and the figure."""
+    shown = result.presentation
+    if headline:
+        caption = f"The {shown.label(headline)} averaged over the models, with each model's share."
+        yield "averaged", caption, figures.shares(result, headline)
+    if len(result) > 1:
+        yield "probabilities", "The models' probabilities.", figures.probabilities(result)
+    for chart in shown.charts:
+        yield slug(chart.name), chart.caption, draw_chart(chart)
+    for title, names in (shown.corners or {result.best.name: list(result.best.samples)[:MAX_CORNER]}).items():
+        caption = f"Posterior of {title}. Contours hold 39% and 86% (1 and 2 σ)."
+        yield (
+            f"corner-{slug(title)}" if len(shown.corners) > 1 else "corner",
+            caption,
+            figures.corner_plot(result, names),
+        )
+    caption = "The estimators side by side. The grey band is the error of the adopted ln Z."
+    yield "estimators", caption, figures.estimators(result)
+
+
+def render_figures(drawn: Iterator[tuple[str, str, Figure]]) -> tuple[list[dict[str, str]], dict[str, bytes]]:
+    """The pictures for a page, and the PDF files by relative path."""
+    pictures, files = [], {}
+    with rc_context(RC), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        for name, caption, figure in drawn:
+            png, files[f"figures/{name}.pdf"] = to_files(figure)
+            pictures.append({"name": name, "caption": caption, "png": b64encode(png).decode()})
+    return pictures, files
+
+
+def render_report(result: Comparison) -> dict[str, bytes]:
+    """The report's files by relative path."""
+    averaged = result.averaged
+    headline = next(iter(averaged), None)
+    pictures, files = render_figures(_figures(result, headline))
+    page = TEMPLATES.get_template("report.html").render(
+        result=result,
+        shown=result.presentation,
+        headline=listings.headline(result),
+        unverified=[e for e in result.ranked if e.verdict == UNVERIFIED],
+        checked=[e for e in result.ranked if e.verdict != NEGLIGIBLE],
+        summary=[
+            listings.averages(result, averaged),
+            *result.presentation.summary,
+            listings.models(result, 8),
+        ],
+        details=listings.details(result),
+        everything=listings.models(result, None),
+        pictures=pictures,
+    )
+    return files | {"report.html": page.encode()}
+
+
+def write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+
+
+def write_report(result: Comparison, folder: Path) -> Path:
+    write_files(render_report(result), folder)
+    return folder / "report.html"
+
+
+def notebook_table(result: Comparison) -> str:
+    macros: Any = TEMPLATES.get_template("macros.html").module
+    return str(macros.table(listings.models(result, 20)))

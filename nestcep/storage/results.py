@@ -1,0 +1,88 @@
+"""Results on disk. docs/result-format.md describes the format."""
+
+import sys
+from dataclasses import asdict, fields
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from nestcep.comparison.evidence import Evidence, Round
+from nestcep.comparison.result import Comparison
+from nestcep.estimators import Estimate, Score
+from nestcep.presentation import Chart, Listing, Panel, Presentation, Trace
+from nestcep.samples import Samples
+from nestcep.sampling.run import NestedRun
+from nestcep.storage.archive import decode, encode
+from nestcep.storage.files import write_atomically
+
+KIND, FILE_NAME = "nestcep result", "result.h5"
+
+
+def evidence_to_tree(evidence: Evidence) -> dict[str, Any]:
+    plain = {field.name: getattr(evidence, field.name) for field in fields(evidence) if field.name != "model"}
+    return plain | {
+        "rounds": [asdict(attempt) for attempt in evidence.rounds],
+        "samples": {"names": evidence.samples.names, "array": evidence.samples.array},
+        "run": asdict(evidence.run),
+        "scores": {name: asdict(score) for name, score in evidence.scores.items()},
+    }
+
+
+def evidence_from_tree(tree: dict[str, Any]) -> Evidence:
+    rounds = [
+        Round(**r | {"estimates": {k: Estimate(**e) for k, e in r["estimates"].items()}})
+        for r in tree["rounds"]
+    ]
+    scores = {name: Score(**score) for name, score in tree["scores"].items()}
+    built = {
+        "rounds": rounds,
+        "samples": Samples(**tree["samples"]),
+        "run": NestedRun(**tree["run"]),
+        "scores": scores,
+    }
+    return Evidence(**tree | built)
+
+
+def _presentation_from_tree(tree: dict[str, Any]) -> Presentation:
+    def panel(node: dict[str, Any]) -> Panel:
+        return Panel(
+            **node | {part: [Trace(**trace) for trace in node[part]] for part in ("traces", "residuals")}
+        )
+
+    charts = [Chart(**chart | {"panels": [*map(panel, chart["panels"])]}) for chart in tree["charts"]]
+    listings = {part: [Listing(**listing) for listing in tree[part]] for part in ("summary", "listings")}
+    return Presentation(**tree | listings | {"charts": charts})
+
+
+def to_bytes(result: Comparison) -> bytes:
+    tree = {
+        "models": [evidence_to_tree(evidence) for evidence in result.values()],
+        "model_priors": result.model_priors,
+        "settings": result.settings,
+        "versions": result.versions,
+        "presentation": asdict(result.presentation),
+    }
+    return encode(KIND, tree)
+
+
+def write(content: bytes, folder: Path) -> Path:
+    """Write a result's bytes, after setting aside any different result."""
+    path = folder / FILE_NAME
+    if path.is_file() and (earlier := path.read_bytes()) != content:
+        aside = next(p for n in count(1) if not (p := folder / f"result-earlier-{n}.h5").exists())
+        write_atomically(aside, earlier)
+        print(f"{path} held a different result, which is kept as {aside.name}.", file=sys.stderr)
+    write_atomically(path, content)
+    return path
+
+
+def save(result: Comparison, folder: Path) -> Path:
+    return write(to_bytes(result), folder)
+
+
+def load(place: Path) -> Comparison:
+    """From a folder, or from a result file itself."""
+    tree = decode(KIND, place if place.is_file() else place / FILE_NAME)
+    evidences = {model["name"]: evidence_from_tree(model) for model in tree["models"]}
+    presentation = _presentation_from_tree(tree["presentation"])
+    return Comparison(evidences, tree["model_priors"], tree["settings"], tree["versions"], presentation)
