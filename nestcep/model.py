@@ -21,10 +21,16 @@ class Collapsed:
     `draw(theta, noise)` maps points (n, ndim) and standard normal noise (n, k) to draws of β (n, k) from a
     density g(β | θ), and ln[L(θ, β) π(β | θ) / g(β | θ)] (n,), with L the full likelihood. That ratio is an
     unbiased estimate of the true collapsed likelihood, so it can check the model's own, and replace it.
+    `log_likelihood` is ln L at points (n, ndim + k).
+
+    If the collapse is only `approximate`, it serves for exploring and for coarse runs, and every estimate of a
+    verified evidence uses the full likelihood.
     """
 
     names: Sequence[str]
     draw: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+    log_likelihood: Batched
+    approximate: bool = False
 
 
 def _call(function: Callable[..., Any], vectorized: bool, points: np.ndarray, *more: Any) -> np.ndarray:

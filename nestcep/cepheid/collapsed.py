@@ -1,7 +1,7 @@
 """The likelihood with every linear parameter integrated out.
 
-Given the distance, φ₀, δ and the scales, the model is linear in the V curve, the means and the offsets. It is
-linear in the velocity curve and the phase correction once it is expanded about a quick fit.
+Given the distance, φ₀, the phases and the scales, the model is linear in the V curve, the means and the offsets.
+It is linear in the velocity curve too once ln φ is expanded about a quick fit of that curve.
 """
 
 import numpy as np
@@ -9,174 +9,139 @@ import numpy as np
 from nestcep import harmonics
 from nestcep.cepheid.binary import ORBIT, orbit_velocity
 from nestcep.cepheid.full import FullLikelihood, gain, log_parallax_likelihood, offset_names
-from nestcep.cepheid.kernel import collapse, from_lanes, to_lanes
+from nestcep.cepheid.kernel import CurveRows, SizeRows, collapse
+from nestcep.cepheid.lanes import from_lanes, to_lanes
 from nestcep.cepheid.problem import LETTERS, Problem
-from nestcep.cepheid.smooth import Smooth
 from nestcep.priors import GPrior, Normal, Prior
 from nestcep.weights import LOG_2PI, log_standard_normal
 
 # To read off the density of a pair of coefficients at zero, they are pinned there this much more tightly than
 # the data hold them.
-PIN = 1e6
+PIN = 1e8
+NO_ROWS = CurveRows(np.empty((0, 3)), np.empty(0), np.empty(0), np.empty(0, int), 0, 0, 0, 0)
 
 
 def linear_priors(problem: Problem, orders: dict[str, int]) -> dict[str | tuple[str, ...], Prior]:
-    """The priors of the linear parameters. Those that the size rows depend on come last, as the kernel needs."""
-    priors: dict[str | tuple[str, ...], Prior] = {"mean_velocity": problem.priors["mean_velocity"]}
+    """The priors of the linear parameters, in the order of the kernel's columns."""
+    priors: dict[str | tuple[str, ...], Prior] = {f"mean_{kind}": problem.priors[f"mean_{kind}"] for kind in orders}
     for rows in problem.rows.values():
         priors |= {name: Normal(0, sd) for name, sd in zip(offset_names(rows), rows.offset_sd, strict=True)}
-    priors |= {
-        n: problem.priors[n] for n in ("phase_rate", "phase_curvature", "mean_light") if n in problem.priors
-    }
     for kind in reversed(orders):
         priors[harmonics.names(LETTERS[kind], orders[kind])] = problem.curve(kind, orders[kind])[1]
     return priors
 
 
 class CollapsedLikelihood:
-    """Functions of points (n, len(names)). `fits` holds the quick fit of each kind of row at these `orders`."""
+    """Functions of points (n, len(names)), with ln φ expanded about the `velocity` coefficients."""
 
-    def __init__(
-        self, problem: Problem, orders: dict[str, int], names: tuple[str, ...], fits: dict[str, Smooth]
-    ) -> None:
+    def __init__(self, problem: Problem, orders: dict[str, int], names: tuple[str, ...], velocity: np.ndarray) -> None:
         self.problem, self.orders, self.names = problem, orders, names
-        self.priors = priors = linear_priors(problem, orders)
-        self.roots = {kind: problem.curve(kind, order)[1].root for kind, order in orders.items()}
-        self.linear = tuple(name for key in priors for name in ((key,) if isinstance(key, str) else key))
+        self.priors = linear_priors(problem, orders)
+        self.linear = tuple(name for key in self.priors for name in ((key,) if isinstance(key, str) else key))
         self.full = FullLikelihood(problem, names + self.linear)
         self.index = {name: column for column, name in enumerate(self.linear)}
-        self.blocks = {
-            kind: self._columns(harmonics.names(LETTERS[kind], order)) for kind, order in orders.items()
-        }
-        self.origin = np.zeros(len(self.linear))
-        for kind, fit in fits.items():
-            self.origin[self._columns(offset_names(problem.rows[kind]))] = fit.offsets
-            if kind in orders:
-                self.origin[self.blocks[kind]], self.origin[self.index[f"mean_{kind}"]] = fit.shape, fit.mean
-        designs = {kind: self._design(kind, fits[kind]) for kind in problem.rows}
-        self._set_size_rows(designs)
-        prior_rows = self._prior_rows(priors)
-        weighted = [design / problem.rows[kind].series.error[:, None] for kind, design in designs.items()]
-        self.constants = np.array([rows.T @ rows for rows in weighted + prior_rows])
-        self.velocity_design = weighted[0] if ORBIT[0] in names else None
-        # Each constant matrix is divided by the square of a scale, which also normalises this many rows.
-        self.scales = [names.index(f"sigma_{k}") for k in problem.rows] + [
-            names.index(f"tau_{k}") for k in orders
-        ]
-        self.counts = np.array([len(rows) for rows in weighted + prior_rows[:-1]])
-        self.log_prior_constant = sum(
-            np.linalg.slogdet(rows[:, :-1][:, rows[:, :-1].any(axis=0)])[1] for rows in prior_rows
-        )
-        self.log_data_constant = -sum(
-            (np.log(r.series.error) + LOG_2PI / 2).sum() for r in problem.rows.values()
-        )
+        self.blocks = {kind: self._columns(harmonics.names(LETTERS[kind], order)) for kind, order in orders.items()}
+        self.roots = {kind: problem.curve(kind, order)[1].root for kind, order in orders.items()}
+        self.phases_vary = "phase_rate" in names
+        self.curves = tuple(self._curve_rows(kind) if self.phases_vary and kind in orders else NO_ROWS for kind in LETTERS)
+        self.sizes = self._size_rows(velocity)
+        data, prior_rows = [self._fixed_design(kind) for kind in problem.rows], self._prior_rows()
+        pseudo_data = [*(prior_rows[columns] for columns in self.blocks.values()), prior_rows[: -2 * sum(orders.values())]]
+        self.constants = np.array([rows.T @ rows for rows in data + pseudo_data])
+        self.velocity_design = data[0] if ORBIT[0] in names else None
+        # Each constant matrix but the last is divided by the square of a scale, which also normalises its rows.
+        self.scales = [names.index(f"sigma_{k}") for k in problem.rows] + [names.index(f"tau_{k}") for k in orders]
+        self.counts = np.array([len(rows) for rows in data + pseudo_data[:-1]])
+        self.log_constant = np.log(prior_rows.diagonal()).sum()
+        self.log_constant -= sum((np.log(r.series.error) + LOG_2PI / 2).sum() for r in problem.rows.values())
 
     def _columns(self, names: tuple[str, ...]) -> list[int]:
         return [self.index[name] for name in names]
 
-    def _design(self, kind: str, fit: Smooth) -> np.ndarray:
-        """The rows' derivatives by the linear parameters, then their residuals, both without the size term."""
-        rows, theta = self.problem.rows[kind], self.problem.theta[kind]
-        design = np.zeros((len(theta), len(self.linear) + 1))
-        constant, factor, curve = (*rows.terms[:2], "light") if rows.terms else (0.0, 1.0, kind)
-        if factor:
-            design[:, self.blocks[curve]] = factor * harmonics.columns(theta, self.orders[curve])
-            design[:, self.index[f"mean_{curve}"]] = factor
+    def _timing(self, kind: str, curve: str) -> np.ndarray:
+        terms = self.problem.phase_terms[kind, curve if curve in self.orders else "velocity"]
+        return np.column_stack([self.problem.theta[kind] / (2 * np.pi), terms])
+
+    def _offset_columns(self, kind: str) -> np.ndarray:
+        rows = self.problem.rows[kind]
+        return np.array(self._columns(offset_names(rows)) or [-1] * len(rows.sources))[rows.source_index]
+
+    def _curve_rows(self, kind: str) -> CurveRows:
+        series, offsets = self.problem.rows[kind].series, self._offset_columns(kind)
+        arrays = self._timing(kind, kind), series.value, series.error**-2, offsets
+        timing, value, weight, offsets = (array[np.argsort(offsets, kind="stable")] for array in arrays)
+        place = self.index[f"mean_{kind}"], self.blocks[kind][0], self.orders[kind], list(self.problem.rows).index(kind)
+        return CurveRows(timing, value, weight, offsets, *place)
+
+    def _size_rows(self, velocity: np.ndarray) -> SizeRows:
+        parts = []
+        for factor, (kind, rows) in enumerate(self.problem.rows.items()):
+            if rows.terms:
+                (constant, per_light, per_size), series = rows.terms, rows.series
+                each = [np.full(len(series), x) for x in (per_light, per_size / np.log(10), factor)]
+                timing = [self._timing(kind, curve) for curve in LETTERS]
+                parts.append([*timing, series.value - constant, series.error**-2, *each[:2], self._offset_columns(kind), each[2]])
+        arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        return SizeRows._make([*arrays, self.index.get("mean_light", 0), self.orders.get("light", 0), velocity.copy()])
+
+    def _fixed_design(self, kind: str) -> np.ndarray:
+        """The rows' derivatives by the linear parameters, then their values, over their errors. What varies from
+        point to point is left to the kernel."""
+        rows = self.problem.rows[kind]
+        design = np.zeros((len(rows.series), len(self.linear) + 1))
         design[:, self._columns(offset_names(rows))] = rows.offset_columns
-        if "phase_rate" in self.index:
-            powers = self.problem.decades(kind)[:, None] ** [1, 2]
-            design[:, self._columns(("phase_rate", "phase_curvature"))] = (
-                2 * np.pi * fit.slope[:, None] * powers
-            )
-        design[:, -1] = rows.series.value - constant - design[:, :-1] @ self.origin
-        return design
+        if rows.terms is None:
+            design[:, self.index[f"mean_{kind}"]], design[:, -1] = 1, rows.series.value
+            if not self.phases_vary:
+                design[:, self.blocks[kind]] = harmonics.columns(self.problem.theta[kind], self.orders[kind])
+        elif rows.terms[1]:
+            design[:, self.index["mean_light"]] = rows.terms[1]
+        return design / rows.series.error[:, None]
 
-    def _set_size_rows(self, designs: dict[str, np.ndarray]) -> None:
-        """Take the residuals of the size rows out of `designs`: they vary from point to point."""
-        rows, kinds, theta, fixed = [], [], [], []
-        for index, (kind, these) in enumerate(self.problem.rows.items()):
-            if these.terms:
-                ones = np.ones(len(these.series))
-                rows.append(
-                    np.column_stack(
-                        [designs[kind][:, -1], ones * these.terms[2] / np.log(10), these.series.error**-2]
-                    )
-                )
-                kinds.append(np.full(len(ones), index))
-                theta.append(self.problem.theta[kind])
-                fixed.append(designs[kind][:, : self.blocks["velocity"][0]])
-                designs[kind][:, -1] = 0
-        order, design = self.orders["velocity"], np.vstack(fixed)
-        integral = (
-            harmonics.columns(np.concatenate(theta), order) @ harmonics.differentiate(np.eye(2 * order), -1).T
-        )
-        used = np.ascontiguousarray(design.T[np.cumsum(design.any(axis=0)) > 0])
-        self.size_rows = (
-            np.vstack(rows),
-            np.concatenate(kinds),
-            integral,
-            used,
-            self.origin[self.blocks["velocity"]],
-        )
-
-    def _prior_rows(self, priors: dict[str | tuple[str, ...], Prior]) -> list[np.ndarray]:
-        """Each g-prior at τ = 1, then all the normal priors, as rows of pseudo-data like those of `_design`."""
-        blocks = []
+    def _prior_rows(self) -> np.ndarray:
+        """The priors, with τ = 1, as rows of pseudo-data like those of `_fixed_design`."""
+        size = len(self.linear)
+        rows = np.zeros((size, size + 1))
         for kind, columns in self.blocks.items():
-            blocks.append(np.zeros((len(columns), len(self.linear) + 1)))
-            blocks[-1][:, columns] = self.roots[kind]
-        normals = {name: prior.resolve({}) for name, prior in priors.items() if not isinstance(prior, GPrior)}
-        blocks.append(np.zeros((len(normals), len(self.linear) + 1)))
-        for row, (name, (mean, sd)) in zip(blocks[-1], normals.items(), strict=True):
-            row[self.index[str(name)]], row[-1] = 1 / sd, mean / sd
-        for rows in blocks:
-            rows[:, -1] -= rows[:, :-1] @ self.origin
-        return blocks
+            rows[np.ix_(columns, columns)] = self.roots[kind]
+        normals = [prior.resolve({}) for prior in self.priors.values() if not isinstance(prior, GPrior)]
+        for column, (mean, sd) in enumerate(normals):
+            rows[column, column], rows[column, -1] = 1 / sd, mean / sd
+        return rows
 
-    def _solve(
-        self, points: np.ndarray, constants: np.ndarray, noise: np.ndarray | None = None
-    ) -> tuple[np.ndarray, ...]:
-        """ln of the collapsed likelihood, ln |A|, and draws of Δ if there is `noise`."""
+    def _solve(self, points: np.ndarray, constants: np.ndarray, noise: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+        """ln of the collapsed likelihood, ln |A|, and draws of the linear parameters if there is `noise`."""
         given, scales = dict(zip(self.names, points.T, strict=True)), points[:, self.scales]
         factors = np.ones((len(points), len(constants)))
         factors[:, : len(self.scales)] = scales**-2
-        nothing = last_row = np.empty((len(points), 0))
+        nothing = last_row = orbit = np.empty((len(points), 0))
         if self.velocity_design is not None:
             series = self.problem.rows["velocity"].series
-            orbit = orbit_velocity(series.time, given) / series.error
-            last_row = -orbit @ self.velocity_design
-            last_row[:, -1] = 2 * last_row[:, -1] + np.square(orbit).sum(axis=1)
+            orbit = orbit_velocity(series.time, given)
+            last_row = -(orbit / series.error) @ self.velocity_design
+            last_row[:, -1] = 2 * last_row[:, -1] + np.square(orbit / series.error).sum(axis=1)
             last_row *= factors[:, :1]
-        geometry = np.column_stack(
-            [given["phi0"], gain(self.problem, given), 2 * np.pi * given["phase_shift"]]
-        )
-        draws = to_lanes(nothing if noise is None else noise)
-        result = collapse(
-            constants, to_lanes(factors), to_lanes(last_row), to_lanes(geometry), *self.size_rows, draws
-        )
-        log_det, least = from_lanes(result, len(points)).T
-        log_l = (
-            self.log_data_constant
-            + self.log_prior_constant
-            - np.log(scales) @ self.counts
-            - (log_det + least) / 2
-        )
-        return log_l + log_parallax_likelihood(self.problem, given), log_det, from_lanes(draws, len(points))
+            orbit = orbit[:, np.argsort(self._offset_columns("velocity"), kind="stable")]
+        phases = [given.get(name, np.zeros(len(points))) for name in ("phase_shift", "phase_rate", "phase_curvature")]
+        geometry = np.column_stack([given["phi0"], gain(self.problem, given), *phases])
+        lanes = [to_lanes(array) for array in (geometry, factors, last_row, orbit, nothing if noise is None else noise)]
+        log_det, least = from_lanes(collapse(constants, self.curves, self.sizes, *lanes), len(points)).T
+        log_l = self.log_constant - np.log(scales) @ self.counts - (log_det + least) / 2
+        return log_l + log_parallax_likelihood(self.problem, given), log_det, from_lanes(lanes[-1], len(points))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return self._solve(points, self.constants)[0]
 
     def draw(self, points: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The linear parameters from their conditional Gaussian g, and ln(L π / g) with the full likelihood L."""
-        log_l, log_det, steps = self._solve(points, self.constants, noise)
+        log_l, log_det, linear = self._solve(points, self.constants, noise)
         possible = np.isfinite(log_l)
-        linear = self.origin + np.where(possible[:, None], steps, 0)
-        given = dict(zip(self.names + self.linear, np.hstack([points, linear]).T, strict=True))
-        log_ratio = self.full(np.hstack([points, linear])) - log_standard_normal(noise) - log_det / 2
+        linear = np.where(possible[:, None], linear, 0)
+        everything = np.hstack([points, linear])
+        given = dict(zip(self.names + self.linear, everything.T, strict=True))
+        log_ratio = self.full(everything) - log_standard_normal(noise) - log_det / 2
         for key, prior in self.priors.items():
-            log_ratio += prior.log_density(
-                given[key] if isinstance(key, str) else linear[:, self._columns(key)], given
-            )
+            log_ratio += prior.log_density(given[key] if isinstance(key, str) else linear[:, self._columns(key)], given)
         return linear, np.where(possible, log_ratio, -np.inf)
 
     def log_null_ratio(self, kind: str, points: np.ndarray) -> np.ndarray:
@@ -185,16 +150,10 @@ class CollapsedLikelihood:
         Under the g-prior, the other coefficients given a top pair of zero have the prior of the order below. So
         the posterior mean of this ratio is that order's evidence over this one's.
         """
-        pair = self.blocks[kind][-2:]
-        pins = np.zeros((2, len(self.linear) + 1))
-        pins[[0, 1], pair] = np.sqrt(PIN * self.constants[list(self.problem.rows).index(kind), pair, pair])
-        pins[:, -1] = -pins[:, :-1] @ self.origin
-        pinned = self._solve(points, np.concatenate([self.constants, [pins.T @ pins]]))[0]
-        log_posterior = pinned - self(points) + np.log(pins[[0, 1], pair]).sum()
+        pair, precision = self.blocks[kind][-2:], PIN * (self.problem.rows[kind].series.error ** -2).sum()
+        pins = np.zeros_like(self.constants[:1])
+        pins[0, pair, pair] = precision
+        log_posterior = self._solve(points, np.concatenate([self.constants, pins]))[0] - self(points) + np.log(precision)
         # The root is upper triangular, so its last two rows hold the pair's marginal precision.
-        root = self.roots[kind]
-        return (
-            log_posterior
-            - np.log(np.diag(root)[-2:]).sum()
-            + 2 * np.log(points[:, self.names.index(f"tau_{kind}")])
-        )
+        tau = points[:, self.names.index(f"tau_{kind}")]
+        return log_posterior - np.log(np.diag(self.roots[kind])[-2:]).sum() + 2 * np.log(tau)

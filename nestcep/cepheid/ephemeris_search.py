@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from nestcep.cepheid.rows import Ephemeris, Rows
+from nestcep.cepheid.rows import DECADE, Ephemeris, Rows
 from nestcep.cepheid.smooth import spread
 
 PERIOD_RANGE = 0.01
 # Cycles per day squared: 0.6 cycles per decade squared, several times the fastest known drift.
-CURVATURE_RANGE = 0.6 / 3652.5**2
+CURVATURE_RANGE = 0.6 / DECADE**2
 # Grid steps, in cycles at the ends of the data.
 RATE_STEP, CURVATURE_STEP = 0.08, 0.12
 MAX_RATES, MAX_CURVATURES, MAX_SEARCH_ROWS, MAX_CANDIDATES = 10_000, 200, 600, 8

@@ -52,37 +52,28 @@ class Curves:
 
     def integral(self, theta: np.ndarray) -> np.ndarray:
         """∫v dθ at θ + 2πδ, in km/s."""
-        return self._integral(np.atleast_2d(np.cos(theta)), np.atleast_2d(np.sin(theta)))
-
-    def _integral(self, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
         coefficients = harmonics.differentiate(self.harmonics["velocity"], -1)
-        return fourier_sum(
-            harmonics.shift(coefficients, 2 * np.pi * self.parameters["phase_shift"]), cos, sin
-        )
+        shifted = harmonics.shift(coefficients, 2 * np.pi * self.parameters["phase_shift"])
+        return fourier_sum(shifted, np.atleast_2d(theta))
 
-    def predict(self, kind: str, theta: np.ndarray) -> np.ndarray:
+    def predict(self, kind: str, theta: np.ndarray, light_theta: np.ndarray | None = None) -> np.ndarray:
         """A kind of row at angles (angles,) or (n, angles), without offsets or orbit. NaN where φ ≤ 0."""
-        cos, sin = np.atleast_2d(np.cos(theta)), np.atleast_2d(np.sin(theta))
         if kind in LETTERS:
-            return self._column(f"mean_{kind}") + fourier_sum(self.harmonics[kind], cos, sin)
-        constant, per_light, per_size = self.problem.rows[kind].terms or ()
-        diameter = self._column("phi0") + gain(self.problem, self.parameters)[:, None] * self._integral(
-            cos, sin
-        )
+            return self._column(f"mean_{kind}") + fourier_sum(self.harmonics[kind], np.atleast_2d(theta))
+        constant, per_light, per_size = self.problem.rows[kind].terms or (0, 0, 0)
+        diameter = self._column("phi0") + gain(self.problem, self.parameters)[:, None] * self.integral(theta)
         prediction = constant + per_size * np.log10(np.where(diameter > 0, diameter, np.nan))
         if per_light:
-            prediction += per_light * (
-                self._column("mean_light") + fourier_sum(self.harmonics["light"], cos, sin)
-            )
+            prediction += per_light * self.predict("light", theta if light_theta is None else light_theta)
         return prediction
 
-    def angles(self, kind: str) -> np.ndarray:
-        """θ of the rows, with the phase correction."""
+    def angles(self, kind: str, curve: str | None = None) -> np.ndarray:
+        """θ of a kind of row, with the phase correction, on its own curve or else the velocity curve."""
         if "phase_rate" not in self.parameters:
             return self.problem.theta[kind]
-        decades = self.problem.decades(kind)
-        cycles = decades * (self._column("phase_rate") + self._column("phase_curvature") * decades)
-        return self.problem.theta[kind] + 2 * np.pi * cycles
+        terms = self.problem.phase_terms[kind, curve or (kind if kind in LETTERS else "velocity")]
+        correction = np.column_stack([self.parameters["phase_rate"], self.parameters["phase_curvature"]])
+        return self.problem.theta[kind] + 2 * np.pi * correction @ terms.T
 
     def corrected(self, kind: str) -> np.ndarray:
         """The rows' values without their offsets, or the orbit."""
@@ -95,7 +86,8 @@ class Curves:
         return values
 
     def residuals(self, kind: str) -> np.ndarray:
-        return self.corrected(kind) - self.predict(kind, self.angles(kind))
+        light_theta = self.angles(kind, "light") if kind == "colour" else None
+        return self.corrected(kind) - self.predict(kind, self.angles(kind), light_theta)
 
     def pointwise(self, kind: str) -> np.ndarray:
         """ln L of each row."""

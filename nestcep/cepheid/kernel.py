@@ -1,160 +1,198 @@
-"""The collapsed likelihood's inner loops.
+"""The collapsed likelihood's inner loops: building each point's augmented matrix (see lanes.py) from the rows.
 
-Each matrix is augmented: [[A, b], [bᵀ, c]] stands for the quadratic form Δᵀ A Δ − 2 bᵀΔ + c in the linear
-parameters' distance Δ from the expansion point. Its Cholesky factor holds |A|, and the minimum as its last pivot.
-The last axis of the work arrays runs over `LANES` points at once, so that every loop fills the vector unit.
+Its columns run: means and offsets, the V harmonics, the velocity harmonics, and the data.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-LANES = 32
-FAST = {"reassoc", "contract", "arcp"}
-_compiled = njit(cache=True, fastmath=FAST, error_model="numpy")
+from nestcep.cepheid.lanes import LANES, add_products, back_substitute, factorise
+from nestcep.compiled import compiled, inlined, sin_cos_of_cycles
 
-
-@njit(fastmath=FAST, inline="always")
-def _add_products(total: np.ndarray, a: np.ndarray, i: int, b: np.ndarray, j: int, count: int) -> None:
-    """total += Σ a[i, k] b[j, k] over k < count. Four at a time, since storing the total costs most."""
-    for k in range(0, count - 3, 4):
-        for lane in range(LANES):
-            total[lane] += (a[i, k, lane] * b[j, k, lane] + a[i, k + 1, lane] * b[j, k + 1, lane]) + (
-                a[i, k + 2, lane] * b[j, k + 2, lane] + a[i, k + 3, lane] * b[j, k + 3, lane]
-            )
-    for k in range(count - count % 4, count):
-        for lane in range(LANES):
-            total[lane] += a[i, k, lane] * b[j, k, lane]
+# What a point holds: φ₀, dφ per unit of ∫v dθ, δ in cycles, and the two phase corrections.
+PHI0, GAIN, SHIFT, RATE, CURVATURE = range(5)
+# Size rows go in groups that stay in the cache.
+GROUP = 48
 
 
-@_compiled
-def _size_terms(
-    rows: np.ndarray,
-    integral: np.ndarray,
-    velocity: np.ndarray,
-    point: np.ndarray,
-    out: np.ndarray,
-    valid: np.ndarray,
-) -> None:
-    """Each size row's derivatives by the velocity coefficients, then its residual: `out` (2M + 1, rows, LANES).
+class CurveRows(NamedTuple):
+    """Velocity or V rows, sorted by source. A row's `timing` is its phase in cycles, and its two phase terms."""
 
-    `point` is (φ₀, gain, 2πδ); a row is (residual without the size term, factor of ln φ).
+    timing: np.ndarray
+    value: np.ndarray
+    weight: np.ndarray
+    offset_column: np.ndarray
+    mean_column: int
+    first_column: int
+    order: int
+    factor: int
+
+
+class SizeRows(NamedTuple):
+    """Colour and diameter rows: value = per_light · V₀ + per_log_size · ln φ + offset (if its column is not −1).
+
+    `velocity` holds the coefficients about which ln φ is expanded.
     """
-    size = len(velocity)
-    diameter, turn = np.empty(LANES), np.empty((size, LANES))
-    for j in range(0, size, 2):
+
+    timing: np.ndarray
+    light_timing: np.ndarray
+    value: np.ndarray
+    weight: np.ndarray
+    per_light: np.ndarray
+    per_log_size: np.ndarray
+    offset_column: np.ndarray
+    factor: np.ndarray
+    mean_column: int
+    light_order: int
+    velocity: np.ndarray
+
+
+@inlined
+def _set_angle(turn: np.ndarray, timing: np.ndarray, row: int, point: np.ndarray, shifted: float) -> None:
+    """`turn` (4, LANES) gets cos θ and sin θ twice over: the step of the recurrence, and its start."""
+    phase, linear, quadratic = timing[row, 0], timing[row, 1], timing[row, 2]
+    for lane in range(LANES):
+        cycles = phase + linear * point[RATE, lane] + quadratic * point[CURVATURE, lane]
+        sin, cos = sin_cos_of_cycles(cycles + shifted * point[SHIFT, lane])
+        turn[0, lane], turn[1, lane], turn[2, lane], turn[3, lane] = cos, sin, cos, sin
+
+
+@inlined
+def _next_harmonic(turn: np.ndarray, lane: int) -> tuple[float, float]:
+    """cos jθ and sin jθ, leaving those of j + 1."""
+    cos, sin = turn[2, lane], turn[3, lane]
+    turn[2, lane], turn[3, lane] = cos * turn[0, lane] - sin * turn[1, lane], sin * turn[0, lane] + cos * turn[1, lane]
+    return cos, sin
+
+
+@compiled
+def _add_curve(matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray) -> None:
+    """The harmonics' rows of the matrix, at each lane's own phases.
+
+    Products of harmonics are sums of harmonics, so Σ w exp(imθ) up to twice the order gives them all.
+    """
+    first, size, last = rows.first_column, 2 * rows.order, len(matrix) - 1
+    turn, value = np.empty((4, LANES)), np.empty(LANES)
+    sums, own, data = np.zeros((2 * size + 2, LANES)), np.zeros((size, LANES)), np.zeros((size, LANES))
+    for row in range(len(rows.value)):
+        _set_angle(turn, rows.timing, row, point, 0.0)
+        weight = rows.weight[row]
         for lane in range(LANES):
-            turn[j, lane] = point[1, lane] * math.cos((j // 2 + 1) * point[2, lane])
-            turn[j + 1, lane] = point[1, lane] * math.sin((j // 2 + 1) * point[2, lane])
-    for row in range(len(rows)):
-        for lane in range(LANES):
-            diameter[lane] = point[0, lane]
+            value[lane] = weight * (rows.value[row] - orbit[row, lane] if len(orbit) else rows.value[row])
+            sums[0, lane] += weight
         for j in range(0, size, 2):
-            of_cos, of_sin, a, b = integral[row, j], integral[row, j + 1], velocity[j], velocity[j + 1]
             for lane in range(LANES):
-                first = of_cos * turn[j, lane] - of_sin * turn[j + 1, lane]
-                second = of_sin * turn[j, lane] + of_cos * turn[j + 1, lane]
-                out[j, row, lane], out[j + 1, row, lane] = first, second
-                diameter[lane] += a * first + b * second
-        for lane in range(LANES):
-            if not diameter[lane] > 0:
-                valid[lane], diameter[lane] = False, 1.0
-            out[size, row, lane] = rows[row, 0] - rows[row, 1] * math.log(diameter[lane])
-            diameter[lane] = rows[row, 1] / diameter[lane]
-        for j in range(size):
+                cos, sin = _next_harmonic(turn, lane)
+                own[j, lane] += weight * cos
+                own[j + 1, lane] += weight * sin
+                data[j, lane] += value[lane] * cos
+                data[j + 1, lane] += value[lane] * sin
+        for j in range(size + 2, 2 * size + 2, 2):
             for lane in range(LANES):
-                out[j, row, lane] *= diameter[lane]
-
-
-@_compiled
-def _add_size_rows(matrix: np.ndarray, varying: np.ndarray, fixed: np.ndarray, weights: np.ndarray) -> None:
-    """Add Σ w x xᵀ to the last rows, x being a size row's `fixed` (columns, rows) and `varying` terms."""
-    first, count = len(matrix) - len(varying), len(weights)
-    total, weighted = np.empty(LANES), np.empty((1, count, LANES))
-    for i in range(len(varying)):
-        for row in range(count):
-            for lane in range(LANES):
-                weighted[0, row, lane] = weights[row, lane] * varying[i, row, lane]
-        if len(fixed):
-            mixed = np.dot(fixed, weighted[0])
-            for j in range(len(fixed)):
+                cos, sin = _next_harmonic(turn, lane)
+                sums[j, lane] += weight * cos
+                sums[j + 1, lane] += weight * sin
+        if row == len(rows.value) - 1 or rows.offset_column[row + 1] != rows.offset_column[row]:
+            for j in range(size):
                 for lane in range(LANES):
-                    matrix[first + i, first - len(fixed) + j, lane] += mixed[j, lane]
-        for j in range(i + 1):
-            for lane in range(LANES):
-                total[lane] = 0.0
-            _add_products(total, weighted, 0, varying, j, count)
-            for lane in range(LANES):
-                matrix[first + i, first + j, lane] += total[lane]
-
-
-@_compiled
-def _factorise(matrix: np.ndarray, log_det: np.ndarray, valid: np.ndarray) -> None:
-    """Cholesky in place, with reciprocals on the diagonal. The last pivot is left squared."""
-    size = len(matrix)
-    total, product = np.empty(LANES), np.ones(LANES)
+                    if rows.offset_column[row] >= 0:
+                        matrix[first + j, rows.offset_column[row], lane] += factor[lane] * own[j, lane]
+                    sums[j + 2, lane] += own[j, lane]
+                    own[j, lane] = 0.0
     for i in range(size):
+        for lane in range(LANES):
+            matrix[first + i, rows.mean_column, lane] += factor[lane] * sums[i + 2, lane]
+            matrix[last, first + i, lane] += factor[lane] * data[i, lane]
         for j in range(i + 1):
+            odd = (i + j) % 2  # a cosine times a sine
+            total, difference = 2 * (i // 2 + j // 2 + 2) + odd, 2 * (i // 2 - j // 2) + odd
+            of_total, of_difference = (-0.5 if i % 2 and j % 2 else 0.5), (-0.5 if j % 2 and odd else 0.5)
             for lane in range(LANES):
-                total[lane] = -matrix[i, j, lane]
-            _add_products(total, matrix, i, matrix, j, j)
-            if j < i:
+                product = of_total * sums[total, lane] + of_difference * sums[difference, lane]
+                matrix[first + i, first + j, lane] += factor[lane] * product
+
+
+@compiled
+def _size_terms(rows: SizeRows, start: int, end: int, point: np.ndarray, out: np.ndarray, valid: np.ndarray) -> None:
+    """Each size row's derivatives by the V and velocity harmonics, then its linearised value: `out` (k, rows, LANES)."""
+    first, size = 2 * rows.light_order, len(rows.velocity)
+    turn, swing = np.empty((4, LANES)), np.empty(LANES)
+    for row in range(start, end):
+        at, per_light, per_size = row - start, rows.per_light[row], rows.per_log_size[row]
+        _set_angle(turn, rows.light_timing, row, point, 0.0)
+        for j in range(0, first, 2):
+            for lane in range(LANES):
+                cos, sin = _next_harmonic(turn, lane)
+                out[j, at, lane], out[j + 1, at, lane] = per_light * cos, per_light * sin
+        _set_angle(turn, rows.timing, row, point, 1.0)
+        for lane in range(LANES):
+            swing[lane] = 0.0
+        for j in range(0, size, 2):
+            a, b, share = rows.velocity[j], rows.velocity[j + 1], 1 / (j // 2 + 1)
+            for lane in range(LANES):
+                cos, sin = _next_harmonic(turn, lane)
+                out[first + j, at, lane], out[first + j + 1, at, lane] = share * sin, -share * cos
+                swing[lane] += share * (a * sin - b * cos)
+        for lane in range(LANES):
+            diameter = point[PHI0, lane] + point[GAIN, lane] * swing[lane]
+            if not diameter > 0:
+                valid[lane], diameter = False, 1.0
+            slope = per_size * point[GAIN, lane] / diameter
+            out[first + size, at, lane] = rows.value[row] - per_size * math.log(diameter) + slope * swing[lane]
+            swing[lane] = slope
+        for j in range(first, first + size):
+            for lane in range(LANES):
+                out[j, at, lane] *= swing[lane]
+
+
+@compiled
+def _add_size_rows(matrix: np.ndarray, rows: SizeRows, point: np.ndarray, factors: np.ndarray, valid: np.ndarray) -> None:
+    """Add Σ w x xᵀ to the rows of the harmonics and the data."""
+    count = 2 * rows.light_order + len(rows.velocity) + 1
+    first, total = len(matrix) - count, np.empty(LANES)
+    terms, weighted = np.empty((count, GROUP + 1, LANES)), np.empty((1, GROUP, LANES))
+    for start in range(0, len(rows.value), GROUP):
+        end = min(start + GROUP, len(rows.value))
+        _size_terms(rows, start, end, point, terms, valid)
+        for i in range(count):
+            for row in range(start, end):
+                weight, per_light, kind, offset = rows.weight[row], rows.per_light[row], rows.factor[row], rows.offset_column[row]
                 for lane in range(LANES):
-                    matrix[i, j, lane] = -total[lane] * matrix[j, j, lane]
-        for lane in range(LANES):
-            total[lane] = -total[lane]
-            if i == size - 1:
-                matrix[i, i, lane] = total[lane]
-                continue
-            if not 0 < total[lane] < 1e35:
-                valid[lane], total[lane] = False, 1.0
-            matrix[i, i, lane] = 1 / math.sqrt(total[lane])
-            product[lane] *= total[lane]
-            if i % 8 == 7 or i == size - 2:
-                log_det[lane] += math.log(product[lane])
-                product[lane] = 1.0
+                    weighted[0, row - start, lane] = weight * factors[kind, lane] * terms[i, row - start, lane]
+                for lane in range(LANES):
+                    matrix[first + i, rows.mean_column, lane] += per_light * weighted[0, row - start, lane]
+                if offset >= 0:
+                    for lane in range(LANES):
+                        matrix[first + i, offset, lane] += weighted[0, row - start, lane]
+            for j in range(i + 1):
+                for lane in range(LANES):
+                    total[lane] = 0.0
+                add_products(total, weighted, 0, terms, j, end - start)
+                for lane in range(LANES):
+                    matrix[first + i, first + j, lane] += total[lane]
 
 
-@_compiled
-def _back_substitute(matrix: np.ndarray, noise: np.ndarray) -> None:
-    """`noise` (D, LANES) → A⁻¹ b + L⁻ᵀ noise, in place."""
-    last = len(matrix) - 1
-    total = np.empty(LANES)
-    for i in range(last - 1, -1, -1):
-        for lane in range(LANES):
-            total[lane] = noise[i, lane] + matrix[last, i, lane]
-        for k in range(i + 1, last):
-            for lane in range(LANES):
-                total[lane] -= matrix[k, i, lane] * noise[k, lane]
-        for lane in range(LANES):
-            noise[i, lane] = total[lane] * matrix[i, i, lane]
-
-
-@_compiled
+@compiled
 def collapse(
     constants: np.ndarray,
+    curves: tuple[CurveRows, CurveRows],
+    sizes: SizeRows,
+    points: np.ndarray,
     factors: np.ndarray,
     last_row: np.ndarray,
-    points: np.ndarray,
-    rows: np.ndarray,
-    kinds: np.ndarray,
-    integral: np.ndarray,
-    fixed: np.ndarray,
-    velocity: np.ndarray,
+    orbit: np.ndarray,
     noise: np.ndarray,
 ) -> np.ndarray:
-    """ln |A| and the least χ², (blocks, 2, LANES); χ² is inf where φ ≤ 0. `noise` becomes draws of Δ.
+    """ln |A| and the least χ², (blocks, 2, LANES); χ² is inf where φ ≤ 0. `noise` becomes draws of the parameters.
 
-    The matrix is Σ factors · constants (C, D + 1, D + 1), plus `last_row`, plus the size rows. Those have
-    weights rows[:, 2] · factors[kinds]. Per-point arrays are (blocks, k, LANES); k = 0 leaves one out.
+    The matrix is Σ factors · constants (C, D + 1, D + 1), plus `last_row`, plus what the rows add. The last five
+    arrays are (blocks, k, LANES), and k = 0 leaves one out.
     """
     size = constants.shape[1]
     result = np.zeros((len(points), 2, LANES))
     matrix, valid = np.empty((size, size, LANES)), np.empty(LANES, np.bool_)
-    # Size rows go in groups that stay in the cache.
-    group = min(len(rows), 64)
-    varying, weights = np.empty((len(velocity) + 1, group, LANES)), np.empty((group, LANES))
     for block in range(len(points)):
         for lane in range(LANES):
             valid[lane] = True
@@ -170,41 +208,32 @@ def collapse(
         for j in range(last_row.shape[1]):
             for lane in range(LANES):
                 matrix[size - 1, j, lane] += last_row[block, j, lane]
-        for start in range(0, len(rows), group):
-            end = min(start + group, len(rows))
-            _size_terms(rows[start:end], integral[start:end], velocity, points[block], varying, valid)
-            for row in range(start, end):
-                for lane in range(LANES):
-                    weights[row - start, lane] = rows[row, 2] * factors[block, kinds[row], lane]
-            columns = np.ascontiguousarray(fixed[:, start:end])
-            _add_size_rows(matrix, varying, columns, weights[: end - start])
-        _factorise(matrix, result[block, 0], valid)
+        for index in range(2):
+            rows = curves[index]
+            if len(rows.value):
+                _add_curve(matrix, rows, points[block], factors[block, rows.factor], orbit[block, : orbit.shape[1] * (1 - index)])
+        _add_size_rows(matrix, sizes, points[block], factors[block], valid)
+        factorise(matrix, result[block, 0], valid)
         for lane in range(LANES):
             least = matrix[size - 1, size - 1, lane]
             result[block, 1, lane] = least if valid[lane] and least >= 0 else np.inf
         if noise.shape[1]:
-            _back_substitute(matrix, noise[block])
+            back_substitute(matrix, noise[block])
     return result
 
 
-def to_lanes(array: np.ndarray) -> np.ndarray:
-    """(n, k) → (blocks, k, LANES), padded by repeating rows."""
-    blocks = -(-len(array) // LANES)
-    padded = array[np.arange(blocks * LANES) % len(array)]
-    return np.ascontiguousarray(padded.reshape(blocks, LANES, array.shape[1]).transpose(0, 2, 1))
-
-
-def from_lanes(array: np.ndarray, size: int) -> np.ndarray:
-    return array.transpose(0, 2, 1).reshape(len(array) * LANES, array.shape[1])[:size]
-
-
-@_compiled
-def fourier_sum(coefficients: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
-    """Σ aⱼ cos jθ + bⱼ sin jθ (n, rows) by Horner's rule, from coefficients (n, 2K), cos θ and sin θ (n or 1, rows)."""
-    real, imaginary = np.zeros((len(coefficients), cos.shape[1])), np.empty(cos.shape[1])
+@compiled
+def fourier_sum(coefficients: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """Σ aⱼ cos jθ + bⱼ sin jθ (n, rows) by Horner's rule, from coefficients (n, 2K) and θ (n or 1, rows)."""
+    count = theta.shape[1]
+    real, imaginary = np.zeros((len(coefficients), count)), np.empty(count)
+    c, s = np.empty(count), np.empty(count)
     for point in range(len(coefficients)):
-        c, s, total = cos[point % len(cos)], sin[point % len(sin)], real[point]
-        for row in range(len(c)):
+        total = real[point]
+        if point < len(theta):
+            for row in range(count):
+                s[row], c[row] = sin_cos_of_cycles(theta[point, row] / (2 * math.pi))
+        for row in range(count):
             imaginary[row] = 0.0
         for j in range(coefficients.shape[1] - 2, -1, -2):
             a, b = coefficients[point, j], coefficients[point, j + 1]

@@ -75,7 +75,7 @@ def collapsed_model(problem: Problem, orders: dict[str, int], binary: bool = Fal
     priors = _sampled_priors(problem, binary)
     curves = {kind: problem.curve(kind, order)[0] for kind, order in orders.items()}
     fits = fit_sizes(problem.rows, problem.theta, curves)
-    likelihood = CollapsedLikelihood(problem, orders, tuple(priors), fits)
+    likelihood = CollapsedLikelihood(problem, orders, tuple(priors), fits["velocity"].shape)
     return Model(
         model_name(orders, binary),
         priors,
@@ -84,7 +84,7 @@ def collapsed_model(problem: Problem, orders: dict[str, int], binary: bool = Fal
         periodic=ORBIT[3:] if binary else (),
         pointwise=likelihood.full.pointwise,
         **_starts(problem, priors, fits, binary),
-        collapsed=Collapsed(likelihood.linear, likelihood.draw),
+        collapsed=Collapsed(likelihood.linear, likelihood.draw, likelihood.full),
         nests={
             model_name(orders | {kind: order - 1}, binary): partial(likelihood.log_null_ratio, kind)
             for kind, order in orders.items()

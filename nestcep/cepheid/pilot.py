@@ -1,4 +1,4 @@
-"""The default model's first pass. It fixes the ephemeris to expand about and the weight of every row and source,
+"""The default model's first pass. It fixes the count of cycles and the weight of every row and source,
 once and the same for every order, so that the models stay Gaussian and their evidences comparable."""
 
 from dataclasses import dataclass

@@ -6,22 +6,21 @@ from functools import cached_property
 import numpy as np
 
 from nestcep import harmonics
-from nestcep.cepheid.binary import orbit_priors
+from nestcep.cepheid.binary import ORBIT, orbit_priors
 from nestcep.cepheid.distance_priors import SCALE_HEIGHT, SCALE_HEIGHT_SD, DiskAndBeyond, ExponentialDisk
 from nestcep.cepheid.options import MAX_ORDER
 from nestcep.cepheid.physics import Physics
 from nestcep.cepheid.pilot import Pilot, run_pilot
-from nestcep.cepheid.rows import FEWEST_ROWS, TYPICAL_ERROR, Ephemeris, Rows, build_rows, choose_colour
+from nestcep.cepheid.rows import DECADE, phase_terms, FEWEST_ROWS, TYPICAL_ERROR, Ephemeris, Rows, build_rows, choose_colour
 from nestcep.cepheid.smooth import PHASE_SHIFT_SD, Smooth, fit_curve
 from nestcep.cepheid.star import Star
 from nestcep.errors import InputError, unknown
 from nestcep.priors import GPrior, LogUniform, Normal, Prior, TruncatedNormal, Uniform
 
 BASIC_MAX_ORDER = 12
-DECADE = 3652.5
 # The prior width of the phase correction, in cycles per decade and per decade squared.
 PHASE_CORRECTION_SD = 0.2
-COLLAPSED_NORMALS = ("mean_velocity", "mean_light", "phase_rate", "phase_curvature")
+COLLAPSED_NORMALS = ("mean_velocity", "mean_light")
 LETTERS = {"velocity": "ab", "light": "cd"}
 
 
@@ -76,9 +75,11 @@ class Problem:
             kind: harmonics.highest_order(self.theta[kind], most) for kind in LETTERS if kind in self.rows
         }
 
-    def decades(self, kind: str) -> np.ndarray:
-        """The rows' times from the epoch, in decades."""
-        return (self.rows[kind].series.time - self.ephemeris.epoch) / DECADE
+    @cached_property
+    def phase_terms(self) -> dict[tuple[str, str], np.ndarray]:
+        """`rows.phase_terms` for each kind of row and curve."""
+        pairs = ((kind, curve) for kind, rows in self.rows.items() for curve in self.highest_orders if rows.terms or curve == kind)
+        return {pair: phase_terms(self.rows, self.ephemeris.epoch, *pair) for pair in pairs}
 
     def curve(self, kind: str, order: int) -> tuple[Smooth, GPrior]:
         """A quick fit of one curve, and the g-prior Normal(0, τ² (2 XᵀX / n)⁻¹) of its coefficients."""
@@ -113,7 +114,7 @@ class Problem:
             priors["p"] = Uniform(0.3, 3)
         if not basic:
             # Over a short span, it is the pilot's period that is uncertain.
-            reach = max(np.abs(self.decades(kind)).max() for kind in self.rows)
+            reach = max(np.abs(r.series.time - self.ephemeris.epoch).max() for r in self.rows.values()) / DECADE
             priors["phase_rate"] = Normal(0, PHASE_CORRECTION_SD / min(reach, 1))
             priors["phase_curvature"] = Normal(0, PHASE_CORRECTION_SD)
         if options.binary:
@@ -131,7 +132,7 @@ def _checked(name: str, prior: Prior, star: str) -> Prior:
     """The user's prior, cut at zero if the parameter is positive."""
     if name in COLLAPSED_NORMALS and type(prior) is not Normal:
         raise InputError(f"{star}, [priors]: {name} is integrated out, so its prior must be normal.")
-    if name not in (*COLLAPSED_NORMALS, "phase_shift", "orbit_omega", "orbit_anomaly"):
+    if name not in (*COLLAPSED_NORMALS, "phase_shift", "phase_rate", "phase_curvature", *ORBIT[3:]):
         if type(prior) is Normal:
             return TruncatedNormal(prior.arguments[0], prior.arguments[1], 0.0)
         if prior.transform([1e-12])[0] < 0:

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nestcep.cepheid.physics import V_R_DISTANCE_SCATTER, Physics, radius
-from nestcep.cepheid.problem import DECADE, Problem
+from nestcep.cepheid.problem import Problem
+from nestcep.cepheid.rows import DECADE
 from nestcep.cepheid.smooth import fit_curve, fit_sizes, size_and_swing
 from nestcep.samples import Samples
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nestcep.cepheid.rows import TYPICAL_ERROR, Ephemeris, Rows
+from nestcep.cepheid.rows import DECADE, TYPICAL_ERROR, Ephemeris, Rows
 from nestcep.cepheid.smooth import DECAYS, Smooth, fit_curve, fit_sizes, spread
 
 # Beyond this many errors a row's error is inflated, so that its pull falls off with distance.
@@ -13,7 +13,7 @@ WILD_SHARE = 0.02
 SCATTER_GRID = np.geomspace(0.03, 100, 60)
 OFFSET_DEGREES_OF_FREEDOM = 3
 # Prior widths of the ephemeris: the catalogue period's relative error, and cycles per day squared.
-PERIOD_SD, CURVATURE_SD = 3e-3, 0.2 / 3652.5**2
+PERIOD_SD, CURVATURE_SD = 3e-3, 0.2 / DECADE**2
 
 
 class RobustFit:
@@ -62,13 +62,8 @@ class RobustFit:
         normal, pull = np.eye(2), -np.array([1 / old.period - 1 / self.catalogue_period, old.curvature]) / sd
         for kind, fit in self.fits.items():
             series = self.rows[kind].series
-            columns = (
-                2
-                * np.pi
-                * (fit.slope / series.error)[:, None]
-                * (series.time - old.epoch)[:, None] ** [1, 2]
-                * sd
-            )
+            columns = fit.phase_columns(self.rows, old.epoch, kind) / series.error[:, None]
+            columns *= sd * [DECADE, DECADE**2]
             overlap = (fit.design / series.error[:, None]).T @ columns
             normal += columns.T @ columns - overlap.T @ fit.fit.covariance @ overlap
             pull += columns.T @ (fit.fit.residuals / series.error)

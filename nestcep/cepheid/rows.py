@@ -11,6 +11,7 @@ from nestcep.errors import InputError
 from nestcep.series import Series
 
 FEWEST_ROWS = 4
+DECADE = 3652.5
 # Per kind: the error that stands for a blank one, which is also the prior width of a source's offset.
 TYPICAL_ERROR = {"velocity": 1.0, "light": 0.02, "colour": 0.02, "diameter": 0.004}
 # A pulsation of more than this is in m/s, not km/s.
@@ -111,3 +112,13 @@ def build_rows(star: Star, physics: Physics) -> dict[str, Rows]:
                 f"A curve needs at least {FEWEST_ROWS}, at different phases."
             )
     return {rows.kind: rows for rows in kinds}
+
+
+def phase_terms(rows: dict[str, Rows], epoch: float, kind: str, curve: str) -> np.ndarray:
+    """(t, t²) in decades from the epoch at one kind of row, (n, 2), less their means over a `curve`'s own rows.
+
+    A correction that moves all of a curve's rows alike only turns the curve. Leaving that part out changes no
+    prediction, and frees the correction of its tie to the harmonics.
+    """
+    these, own = (((rows[k].series.time - epoch) / DECADE)[:, None] ** [1, 2] for k in (kind, curve))
+    return these - np.average(own, axis=0, weights=rows[curve].series.error ** -2)

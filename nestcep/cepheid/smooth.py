@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nestcep import harmonics
-from nestcep.cepheid.rows import Rows
+from nestcep.cepheid.rows import Rows, phase_terms
 from nestcep.linear import LinearFit, fit_linear
 
 PHASE_SHIFT_SD = 0.02
@@ -17,7 +17,7 @@ DECAYS = (0.25, 0.45, 0.7, 1.1)
 class Smooth:
     """A fit of one kind of row. Its coefficients are those of `shape`, then a mean, then the offsets.
 
-    `slope` (n,) is the fitted curve's derivative by θ at the rows.
+    `slopes` holds the rows' derivative (n,) by the angle of each curve (velocity, light) that they depend on.
     """
 
     fit: LinearFit
@@ -25,7 +25,12 @@ class Smooth:
     shape: np.ndarray
     mean: float
     offsets: np.ndarray
-    slope: np.ndarray
+    slopes: dict[str, np.ndarray]
+
+    def phase_columns(self, rows: dict[str, Rows], epoch: float, kind: str) -> np.ndarray:
+        """The rows' derivatives (n, 2) by the phase correction, in cycles per decade and per decade squared."""
+        parts = [slope[:, None] * phase_terms(rows, epoch, kind, curve) for curve, slope in self.slopes.items()]
+        return 2 * np.pi * np.sum(parts, axis=0)
 
     def curve(self, theta: np.ndarray, derivative: int = 0) -> np.ndarray:
         """The harmonics, or their derivative or integral (−1), at angles θ."""
@@ -56,7 +61,7 @@ def fit_curve(rows: Rows, theta: np.ndarray, order: int, decays: tuple[float, ..
     fit, design, mean = max((_fit(rows, values, shape, sd) for sd in widths), key=lambda f: f[0].log_evidence)
     coefficients = fit.coefficients[: 2 * order]
     slope = shape @ harmonics.differentiate(coefficients)
-    return Smooth(fit, design, coefficients, mean, fit.coefficients[2 * order + 1 :], slope)
+    return Smooth(fit, design, coefficients, mean, fit.coefficients[2 * order + 1 :], {rows.kind: slope})
 
 
 def fit_size(
@@ -65,12 +70,10 @@ def fit_size(
     """Rows that measure size, as a straight line: size · log₁₀ φ = mean + h ∫v dθ + 2πδ h v. `shape` is (h, 2πδ h)."""
     assert rows.terms is not None
     constant, per_light, per_size = rows.terms
-    values, slope = rows.series.value - constant, np.zeros(len(theta))
-    if light is not None:
-        values, slope = (
-            values - per_light * (light.mean + light.curve(theta)),
-            per_light * light.curve(theta, 1),
-        )
+    values, slopes = rows.series.value - constant, {}
+    if light is not None and per_light:
+        values = values - per_light * (light.mean + light.curve(theta))
+        slopes["light"] = per_light * light.curve(theta, 1)
     shape = np.column_stack([velocity.curve(theta, -1), velocity.curve(theta)])
     # A radius that changes by 5% rms sets the scale of h.
     typical = (
@@ -79,14 +82,8 @@ def fit_size(
         / (np.linalg.norm(harmonics.differentiate(velocity.shape, -1)) / np.sqrt(2) + 1e-9)
     )
     fit, design, mean = _fit(rows, values, shape, typical * np.array([20, 2 * np.pi * shift_sd]))
-    return Smooth(
-        fit,
-        design,
-        fit.coefficients[:2],
-        mean,
-        fit.coefficients[3:],
-        slope + fit.coefficients[0] * shape[:, 1],
-    )
+    slopes["velocity"] = fit.coefficients[0] * shape[:, 1]
+    return Smooth(fit, design, fit.coefficients[:2], mean, fit.coefficients[3:], slopes)
 
 
 def fit_sizes(

@@ -7,9 +7,9 @@ import numpy as np
 from nestcep.comparison.checks import run_estimators, run_scores
 from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED, VERIFIED, Evidence, Round
 from nestcep.comparison.settings import Settings
-from nestcep.comparison.verdict import AGREEMENT, adopt, disagreement, find_problems, tension, widen
+from nestcep.comparison.verdict import ADOPTED_FROM, AGREEMENT, adopt, disagreement, find_problems, tension, widen
 from nestcep.estimators.estimate import Estimate, Score
-from nestcep.estimators.importance_sampling import draw_to_precision, mean_weight
+from nestcep.estimators.importance_sampling import collapse_cost, draw_to_precision, mean_weight
 from nestcep.estimators.nested_sampling import nested
 from nestcep.model import Model
 from nestcep.samples import Samples
@@ -27,7 +27,7 @@ SAMPLES, COARSE_SAMPLES = 4000, 300
 LIVE_POINTS = 200
 # Each exploration aims for this share of the target error, so that a fault of twice the target shows.
 AIM = 0.3
-MAX_DRAWS = 300_000
+MAX_DRAWS, MAX_RUN_CALLS = 300_000, 1_500_000
 EXPLORERS: dict[str, Callable[..., Cloud]] = {
     "nested sampling": explore_nested,
     "tempering": explore_tempered,
@@ -54,7 +54,7 @@ class Verification:
         """A short run on a guide that is adapted only if it has to be."""
         guide = self._search("nested sampling", self.model.starts, 200, np.inf)[1]
         for effort in range(1, EXTRA_ROUNDS + 1):
-            drawn = self._run_engine(guide, fewest_live_points(guide), 10_000 * effort**2)
+            drawn = self._run_engine(guide, fewest_live_points(guide), 6000 * effort**2, full=False)
             self.draws = [guide.draw(self.target, COARSE_SAMPLES, self.rng, full=True)]
             if self.run.complete:
                 break
@@ -67,15 +67,11 @@ class Verification:
     def attempt(self, outside: dict[str, Estimate]) -> Round:
         """One round: two separate guides, a guided run on the first, importance sampling on the second."""
         effort = 2 ** len(self.rounds)
-        # Estimates that agree, but have long tails, call for better guides before they call for a new search.
-        mendable = (
-            len(self.rounds) == 1 and not self.unfinished and not disagreement(self.rounds[0].estimates)
-        )
-        method = self._refit(effort) if mendable else self._explore(effort)
+        method = self._refit(effort) if self._is_mendable() else self._explore(effort)
         guide, proposal = self.guides[-2:]
         n_live = max(fewest_live_points(guide), int(min(LIVE_POINTS, self.target.remaining / 60)))
-        guided = self._run_engine(guide, n_live, min(MAX_DRAWS * effort, self.target.remaining / 2))
-        recycled = guided if self.target.use_full or self.model.collapsed is None else None
+        guided = self._run_engine(guide, n_live, min(MAX_RUN_CALLS, self.target.remaining / 2), full=self.target.needs_full)
+        recycled = guided if self.target.needs_full else None
         self.draws = [
             self._importance(guide, effort, 0.4, recycled),
             self._importance(proposal, effort, 1, None),
@@ -86,6 +82,8 @@ class Verification:
             "importance": mean_weight(self.draws[1].log_w),
             **outside,
         }
+        if self.model.collapsed is not None and not self.target.use_full and self.target.remaining > SAMPLES:
+            estimates["importance"].diagnostics["collapse_cost"] = collapse_cost(self.target, self.draws[1])
         if self.settings.checks and not find_problems(estimates, self.settings.target_error):
             estimates |= run_estimators(
                 self.target, self.samples(SAMPLES), self.settings.checks, self.rng, self.declined
@@ -95,6 +93,13 @@ class Verification:
             problems.append(f"the {'exploration' if self.unfinished else 'run'} was cut short")
         self.rounds.append(Round(method + ", full likelihood" * self.target.use_full, estimates, problems))
         return self.rounds[-1]
+
+    def _is_mendable(self) -> bool:
+        """Long tails, or a poor collapse, call for better guides before they call for a new search."""
+        if len(self.rounds) != 1 or self.unfinished:
+            return False
+        estimates = self.rounds[0].estimates
+        return not disagreement({n: estimates[n] for n in ADOPTED_FROM} if self.target.use_full else estimates)
 
     def _refit(self, effort: int) -> str:
         allowance = 0.15 * self.target.remaining
@@ -138,16 +143,16 @@ class Verification:
             self.unfinished.append(Estimate(cloud.log_z, np.inf))
         return f"{kind} with {walkers} walkers", cloud.guide(self.model.periodic, self.rng)
 
-    def _run_engine(self, guide: Guide, n_live: int, max_calls: float) -> Draws:
+    def _run_engine(self, guide: Guide, n_live: int, max_calls: float, *, full: bool) -> Draws:
         engine = self.settings.engine
         self.run, draws = run_guided(
-            self.target, guide, self.rng, engine=engine, n_live=n_live, max_calls=max_calls
+            self.target, guide, self.rng, engine=engine, n_live=n_live, max_calls=max_calls, full=full
         )
         return draws
 
     def _importance(self, guide: Guide, effort: int, budget_share: float, recycled: Draws | None) -> Draws:
         error = AIM * self.settings.target_error
-        most = max(min(max(MAX_DRAWS, 30 / error**2) * effort, budget_share * self.target.remaining), 30)
+        most = max(min(max(MAX_DRAWS, 30 / error**2) * effort**0.5, budget_share * self.target.remaining), 30)
         fewest = min(int(1 / error**2), SAMPLES) * effort
         return draw_to_precision(
             self.target, guide, self.rng, error=error, fewest=fewest, most=most, recycled=recycled

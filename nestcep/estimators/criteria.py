@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.errors import Declined
 from nestcep.estimators.estimate import Score
 from nestcep.estimators.posterior import Posterior, Seed
 from nestcep.model import Model
@@ -54,8 +53,6 @@ class _Fit:
 
     def __init__(self, target: Target) -> None:
         self.target, self.model = target, target.model
-        if self.model.collapsed and not self.model.pointwise:
-            raise Declined("a collapsed model needs pointwise= to give its full likelihood.")
 
     def _parameters(self, z: np.ndarray) -> np.ndarray:
         theta, collapsed = self.model.prior.from_normal(np.clip(z, -Z_LIMIT, Z_LIMIT)), self.model.collapsed
@@ -64,14 +61,14 @@ class _Fit:
         return np.hstack([theta, collapsed.draw(theta, np.zeros((len(z), len(collapsed.names))))[0]])
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
-        if self.model.collapsed is None or self.model.pointwise is None:
+        if self.model.collapsed is None:
             return self.target.log_l(z)
-        return self.model.pointwise(self._parameters(z)).sum(axis=1)
+        return self.model.collapsed.log_likelihood(self._parameters(z))
 
     def count(self, z: np.ndarray) -> tuple[int, int]:
         """The number of parameters, less the hyperparameters that the likelihood ignores; and the number of data."""
         model, (best, other) = self.model, self._parameters(np.array([z, z - 0.01 * np.sign(z) - 0.1 * z]))
         points = np.vstack([best, np.where(np.eye(len(best), dtype=bool), other, best)])
-        terms = model.pointwise(points) if model.pointwise else model.log_likelihood(points)[:, None]
-        ignored = (terms[1 : 1 + model.ndim] == terms[0]).all(axis=1)
-        return len(best) - int(ignored.sum()), model.n_data or (terms.shape[1] if model.pointwise else 0)
+        log_l = (model.collapsed or model).log_likelihood(points)
+        ignored = np.abs(log_l[1 : 1 + model.ndim] - log_l[0]) < 1e-13 * abs(log_l[0])
+        return len(best) - int(ignored.sum()), model.n_data or (model.pointwise(points).shape[1] if model.pointwise else 0)

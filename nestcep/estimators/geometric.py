@@ -28,7 +28,7 @@ def geometric_path(
     posterior = Posterior.of(model, samples, seed)
     target, rng = posterior.target, posterior.rng
     guide = adapt(target, [posterior.guide()], rng)
-    log_w, beta, steps = guide.draw(target, walkers, rng, full=target.use_full).log_w, 0.0, []
+    log_w, beta, steps = guide.draw(target, walkers, rng, full=target.needs_full).log_w, 0.0, []
     while len(steps) < MAX_STEPS:
         rise = power_for_size(log_w, STEP_EFFICIENCY * np.isfinite(log_w).sum(), 1 - beta)
         steps.append(mean_weight(rise * log_w))
@@ -38,7 +38,7 @@ def geometric_path(
         beta += rise
         log_w, moved = log_w[resample(normalise(rise * log_w), walkers, rng)], np.zeros(walkers, bool)
         for _ in range(MAX_MOVES):
-            proposed = guide.draw(target, walkers, rng, full=target.use_full).log_w
+            proposed = guide.draw(target, walkers, rng, full=target.needs_full).log_w
             accepted = beta * (proposed - log_w) > -rng.exponential(size=walkers)
             log_w, moved = np.where(accepted, proposed, log_w), moved | accepted
             if moved.mean() > 0.95:

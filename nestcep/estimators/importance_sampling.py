@@ -46,9 +46,19 @@ def draw_to_precision(
             drawn += size
         draws = Draws.join(parts)
         excess = (mean_weight(draws.log_w).log_z_err / error) ** 2
+        if excess * len(draws) > 100 * most:  # hopeless: the guide needs mending, not more draws
+            break
         # Overshooting means that the stop seldom depends on a lucky run of small weights.
         wanted = len(draws) * min(1.3 * excess - 1, 10) if excess > 1 else 0
     return draws
+
+
+def collapse_cost(target: Target, draws: Draws) -> float:
+    """ln Z by the collapsed likelihood less ln Z by the full one, on the first of the full one's `draws`."""
+    rows = np.flatnonzero(draws.log_l > -np.inf)[:2000]
+    if not len(rows):
+        return np.nan
+    return log_sum((draws.log_w[rows] - draws.log_l[rows]) + target.log_l(draws.z[rows])) - log_sum(draws.log_w[rows])
 
 
 def _trusted(estimate: Estimate) -> Estimate:

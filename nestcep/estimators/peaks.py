@@ -28,7 +28,7 @@ def laplace(model: Model | Target, samples: Any = None, *, seed: Seed = None) ->
         raise Declined("the optimiser found no mode.")
     mixture = laplace_mixture(modes)
     log_z = log_sum(np.array([mode.log_mass for mode in modes]))
-    check = mean_weight(Guide(mixture).draw(target, 2000, rng, full=target.use_full).log_w)
+    check = mean_weight(Guide(mixture).draw(target, 2000, rng, full=target.needs_full).log_w)
     uncovered = posterior.weights @ (mixture.squared_radii(posterior.z).min(axis=0) > 25 + 4 * target.ndim)
     if uncovered > 0.02 or not check.diagnostics["pareto_k"] < PARETO_LIMIT:
         raise Declined("the posterior is far from Gaussian about its modes.")

@@ -30,10 +30,10 @@ def fewest_live_points(guide: Guide) -> int:
 
 
 def run_guided(
-    target: Target, guide: Guide, rng: np.random.Generator, *, engine: str, n_live: int, max_calls: float
+    target: Target, guide: Guide, rng: np.random.Generator, *, engine: str, n_live: int, max_calls: float, full: bool
 ) -> tuple[NestedRun, Draws]:
-    """The run, and every draw that it made."""
-    proposals = Proposals(target, guide, rng, n_live, max_calls)
+    """The run, and every draw that it made. `full` runs a collapsed model on its full likelihood."""
+    proposals = Proposals(target, guide, rng, n_live, max_calls, full)
     cube, log_l, births, complete = import_module(f"nestcep.sampling.{engine}_engine").run(
         proposals, REMAINDER
     )

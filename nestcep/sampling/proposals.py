@@ -24,10 +24,9 @@ class Proposals:
     """
 
     def __init__(
-        self, target: Target, guide: Guide, rng: np.random.Generator, n_live: int, max_calls: float
-    ) -> None:
+        self, target: Target, guide: Guide, rng: np.random.Generator, n_live: int, max_calls: float, full: bool) -> None:
         self.target, self.guide, self.rng, self.n_live = target, guide, rng, n_live
-        self.allowance = max_calls
+        self.allowance, self.full = max_calls, full
         self.draws: list[Draws] = []
         self._queue: deque[tuple[np.ndarray, float]] = deque()
         self._drawn = 0
@@ -36,7 +35,7 @@ class Proposals:
         """ln(L π / q) at points (n, cube_size)."""
         z = self.guide.transform(cube)
         self.draws.append(
-            self.target.weigh(z, self.guide.log_density(z), self.rng, full=self.target.use_full)
+            self.target.weigh(z, self.guide.log_density(z), self.rng, full=self.full)
         )
         self._drawn += len(cube)
         return np.maximum(self.draws[-1].log_w, IMPOSSIBLE * (1 + cube[:, -1]))

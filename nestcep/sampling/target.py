@@ -55,6 +55,11 @@ class Target:
     def remaining(self) -> float:
         return self.max_calls - self.calls
 
+    @property
+    def needs_full(self) -> bool:
+        """Whether a precise estimate must use the full likelihood."""
+        return self.use_full or self.model.collapsed is None or self.model.collapsed.approximate
+
     def log_l(self, z: np.ndarray) -> np.ndarray:
         """ln L at points (n, ndim). Free of noise, so fit for optimisers and Markov chains."""
         return self._evaluate(z, self.use_full, None)[1]

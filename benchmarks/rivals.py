@@ -1,0 +1,96 @@
+"""Plain dynesty, ultranest and nautilus on a prior transform and a likelihood of arrays (n, ndim).
+
+Each returns ln Z and its stated error.
+"""
+
+import common  # noqa: F401
+
+import logging
+import signal
+import time
+import warnings
+
+import dynesty
+import nautilus
+import numpy as np
+import ultranest
+import ultranest.popstepsampler
+
+
+def run_dynesty(ndim, transform, log_likelihood, periodic, seed, n_live=200, **options):
+    sampler = dynesty.NestedSampler(
+        lambda x: log_likelihood(x[None])[0],
+        lambda u: transform(u[None])[0],
+        ndim,
+        nlive=n_live,
+        periodic=list(periodic) or None,
+        rstate=np.random.default_rng(seed),
+        **options,
+    )
+    sampler.run_nested(print_progress=False)
+    return sampler.results.logz[-1], sampler.results.logzerr[-1]
+
+
+def run_ultranest(ndim, transform, log_likelihood, periodic, seed, n_live=200):
+    """With its vectorised slice sampler from 10 dimensions up, where its default stalls."""
+    np.random.seed(seed)  # noqa: NPY002
+    logging.getLogger("ultranest").addHandler(logging.NullHandler())
+    sampler = ultranest.ReactiveNestedSampler(
+        [f"x{index}" for index in range(ndim)],
+        lambda x: np.maximum(log_likelihood(x), -1e100),
+        transform,
+        wrapped_params=[index in periodic for index in range(ndim)],
+        vectorized=True,
+    )
+    if ndim >= 10:
+        steps = ultranest.popstepsampler
+        sampler.stepsampler = steps.PopulationSimpleSliceSampler(100, 2 * ndim, steps.generate_mixture_random_direction)
+    result = sampler.run(
+        min_num_live_points=n_live, frac_remain=0.3, max_num_improvement_loops=0, show_status=False, viz_callback=False
+    )
+    return result["logz"], result["logzerr_single"]
+
+
+def run_nautilus(ndim, transform, log_likelihood, periodic, seed, n_live=500, n_eff=400):
+    """Lighter than its defaults (2,000 live points, n_eff 10,000), so that it stops at an error of 0.05."""
+    sampler = nautilus.Sampler(
+        transform,
+        log_likelihood,
+        n_dim=ndim,
+        n_live=n_live,
+        periodic=np.array(periodic) if periodic else None,
+        vectorized=True,
+        pass_dict=False,
+        seed=seed,
+    )
+    sampler.run(n_eff=n_eff)
+    return sampler.log_z, sampler.n_eff**-0.5
+
+
+class OutOfTime(BaseException):
+    pass
+
+
+def timed(sampler, ndim, transform, log_likelihood, periodic, seed, limit, **options):
+    """ln Z, stated error, CPU seconds and calls. The first two are NaN if `limit` CPU seconds run out."""
+    calls = 0
+
+    def counted(x):
+        nonlocal calls
+        calls += len(x)
+        return log_likelihood(x)
+
+    def stop(*_):
+        raise OutOfTime
+
+    signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    start, result = time.process_time(), (np.nan, np.nan)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            result = sampler(ndim, transform, counted, periodic, seed, **options)
+    except OutOfTime:
+        pass
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return float(result[0]), float(result[1]), time.process_time() - start, calls
