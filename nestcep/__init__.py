@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from nestcep import cepheid, estimators, priors
+    from nestcep import cepheid, estimators, fourier, priors
     from nestcep.comparison.api import compare, evidence, load, rank
     from nestcep.comparison.evidence import Evidence
     from nestcep.comparison.result import Comparison
@@ -24,6 +24,7 @@ __all__ = [
     "compare",
     "estimators",
     "evidence",
+    "fourier",
     "load",
     "priors",
     "rank",

@@ -1,8 +1,10 @@
-"""Weighted least squares with independent Gaussian priors."""
+"""Linear models with Gaussian errors and priors."""
 
 from dataclasses import dataclass
 
 import numpy as np
+
+from nestcep.weights import log_standard_normal
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,25 @@ def fit_linear(design: np.ndarray, values: np.ndarray, errors: np.ndarray, prior
         residuals,
         -misfit / 2 - np.log(errors).sum(),
     )
+
+
+def integrate_gaussian(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """ln ∫ exp(−½ (βᵀAβ − 2bᵀβ + c)) dβ / (2π)^(k/2) for matrices [[A, b], [bᵀ, c]] (n, k + 1, k + 1), and their
+    Cholesky factors."""
+    padded = matrices.copy()
+    # Rounding must not take a near-perfect fit, or nearly dependent columns, below zero.
+    padding = padded[:, -1, -1] + 1
+    padded[:, -1, -1] += padding
+    diagonal = np.arange(matrices.shape[1] - 1)
+    padded[:, diagonal, diagonal] *= 1 + 1e-14
+    roots = np.linalg.cholesky(padded)
+    pivots = np.diagonal(roots, axis1=1, axis2=2)
+    return -np.log(pivots[:, :-1]).sum(axis=1) - (pivots[:, -1] ** 2 - padding) / 2, roots
+
+
+def draw_gaussian(roots: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Draws of β (n, k) from those factors and standard normal noise (n, k), and ln of their density."""
+    draws, size = roots[:, -1, :-1] + noise, noise.shape[1]
+    for i in reversed(range(size)):
+        draws[:, i] = (draws[:, i] - (roots[:, i + 1 : size, i] * draws[:, i + 1 :]).sum(axis=1)) / roots[:, i, i]
+    return draws, log_standard_normal(noise) + np.log(np.diagonal(roots, axis1=1, axis2=2)[:, :-1]).sum(axis=1)

@@ -1,7 +1,8 @@
 """A model: named parameters, their prior, and a likelihood."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -100,6 +101,7 @@ class Model:
         self.names = self.prior.names
         self.ndim = len(self.names)
         self.all_names = self.names + tuple(collapsed.names if collapsed else ())
+        self.vectorized = vectorized
         self._log_likelihood: Batched = _batched(log_likelihood, vectorized)
         self.derived: dict[str, Batched] = {k: _batched(f, vectorized) for k, f in (derived or {}).items()}
         self.pointwise: Batched | None = _batched(pointwise, vectorized)
@@ -134,6 +136,14 @@ class Model:
         """
         functions = (_batched(f, vectorized) for f in (prior_transform, log_prior, inverse_transform))
         return cls(name, CubeTransform(names, *functions), log_likelihood, vectorized=vectorized, **options)
+
+    def through(self, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> "Model":
+        """This model with its batched likelihoods wrapped, to be recorded or spread over workers."""
+        wrapped = copy(self)
+        wrapped._log_likelihood = wrap(self._log_likelihood)
+        if self.collapsed is not None:
+            wrapped.collapsed = replace(self.collapsed, draw=wrap(self.collapsed.draw))
+        return wrapped
 
     def index(self, parameter: str) -> int:
         """The column of a parameter."""

@@ -2,19 +2,22 @@
 
 from dataclasses import replace
 
-from nestcep.cepheid.analysis import analyse_with
-from nestcep.cepheid.simulation import simulate
+from nestcep.cepheid.analysis import analyse_in
+from nestcep.cepheid.simulation import Simulation, simulate
+from nestcep.cepheid.star import Star
 from nestcep.comparison.averaging import with_error
 from nestcep.comparison.result import Comparison
-from nestcep.comparison.settings import Settings
-from nestcep.parallel.runner import Runner
+from nestcep.comparison.session import Session
 from nestcep.presentation import Listing
 
 
-def analyse_demo(runner: Runner, settings: Settings) -> Comparison:
+def demo_simulation() -> Simulation:
+    return simulate(sources=4, drift=15, outliers=0.01, rows=(100, 160, 60), seed=0)
+
+
+def analyse_demo(session: Session, star: Star) -> Comparison:
     """The usual analysis, with the truth beside its result."""
-    simulation = simulate(sources=4, drift=15, outliers=0.01, rows=(100, 160, 60), seed=0)
-    result = analyse_with(runner, settings, simulation.star)
+    simulation, result = demo_simulation(), analyse_in(session, star)
     shown = result.presentation
     rows = [
         [

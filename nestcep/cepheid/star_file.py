@@ -15,6 +15,8 @@ from nestcep.series import Series
 from nestcep.storage.config import FileSpec, find_line, read_config
 from nestcep.storage.measurements import (
     BAND,
+    MAGNITUDE_NAMES,
+    VELOCITY_NAMES,
     Quantity,
     Reading,
     column_for,
@@ -24,21 +26,8 @@ from nestcep.storage.measurements import (
 )
 from nestcep.storage.table import Table, key
 
-VELOCITY_NAMES = (
-    "velocity",
-    "radialvelocity",
-    "rv",
-    "vrad",
-    "vel",
-    "mnvel",
-    "hrv",
-    "rvel",
-    "vhel",
-    "vr",
-    "v",
-)
 VELOCITY = Quantity("velocity", VELOCITY_NAMES, (("km/s", 1.0), ("m/s", 1e-3)))
-MAGNITUDE = Quantity("magnitude", ("magnitude", "mag", "magstd", "value", "m"))
+MAGNITUDE = Quantity("magnitude", MAGNITUDE_NAMES)
 DIAMETER = Quantity(
     "diameter", ("diameter", "angulardiameter", "diam", "thetald", "theta", "ldd", "ld"), (("mas", 1.0),)
 )

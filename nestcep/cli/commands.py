@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -10,73 +11,45 @@ from typing import Any
 import click
 
 from nestcep import __version__
-from nestcep.cli.status import exit_status
+from nestcep.cli import status
 from nestcep.parallel import ONE_THREAD
 
 PATH = click.Path(path_type=Path)
 
 
 class _Commands(click.Group):
-    """Turns the errors that users can act on into a message and an exit status."""
+    """Turns the errors that users can act on, and signals, into a message and an exit status."""
 
     def invoke(self, ctx: click.Context) -> None:
         os.environ.update(ONE_THREAD)  # before NumPy loads
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            status = super().invoke(ctx)
+            code = super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("\nStopped. Finished models are kept: run the same command again to resume.", err=True)
+            os._exit(status.FAILED)  # threads that wait on workers would hold up a normal exit
         except Exception as error:
-            if (status := exit_status(error)) is None:
+            if (code := status.exit_status(error)) is None:
                 raise
             click.echo(f"Error: {error}", err=True)
-        sys.exit(status or 0)
+        sys.exit(code or status.DONE)
 
 
 def sampling_options(command: Callable[..., Any]) -> Callable[..., Any]:
     options = [
-        click.option(
-            "--out",
-            type=PATH,
-            metavar="DIR",
-            help="Folder for the result and report.  [default: nestcep-out/NAME]",
-        ),
-        click.option(
-            "--seed",
-            type=click.IntRange(0),
-            default=0,
-            metavar="N",
-            help="Seed of the random numbers.  [default: 0]",
-        ),
-        click.option(
-            "--engine",
-            type=click.Choice(["dynesty", "ultranest"], False),
-            default="dynesty",
-            show_default=True,
-        ),
-        click.option(
-            "--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"
-        ),
-        click.option(
-            "--check",
-            "checks",
-            multiple=True,
-            metavar="NAME",
-            help="Another estimator or score, or 'all'. Repeatable.",
-        ),
-        click.option(
-            "--target-error",
-            type=float,
-            metavar="X",
-            help="Largest error of ln Z that verifies.  [default: 0.05]",
-        ),
-        click.option(
-            "--json", "as_json", is_flag=True, help="Print one JSON object per line, not the summary."
-        ),
+        click.option("--out", type=PATH, metavar="DIR", help="Folder for the results.  [default: nestcep-out/NAME]"),
+        click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"),
+        click.option("--engine", type=click.Choice(["dynesty", "ultranest"], False), default="dynesty", show_default=True),
+        click.option("--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"),
+        click.option("--spread", type=click.Choice(["models", "points"], False), default="models", help="What the processes or ranks share out.  [default: models]"),
+        click.option("--check", "checks", multiple=True, metavar="NAME", help="One more estimator or score, or 'all'."),
+        click.option("--target-error", type=float, metavar="X", help="Largest verified error of ln Z.  [default: 0.05]"),
+        click.option("--quick", is_flag=True, help="Only rank the models by AIC and BIC; no sampling."),
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line, not the summary."),
     ]
     for option in reversed(options):
         command = option(command)
     return command
-
-
-quick_option = click.option("--quick", is_flag=True, help="Only rank the orders by AIC and BIC; no sampling.")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -92,41 +65,49 @@ def main() -> None:
 @sampling_options
 def demo(**options: Any) -> int:
     """Analyse a simulated Cepheid, and print the truth beside the result."""
-    from nestcep.cepheid.demo import analyse_demo
-    from nestcep.cli.driver import run_jobs
+    from nestcep.cepheid.analysis import first_models
+    from nestcep.cepheid.demo import analyse_demo, demo_simulation
+    from nestcep.cli.driver import Command, run
 
-    return run_jobs({"demo": analyse_demo}, **options)
+    return run(Command({"demo": lambda: demo_simulation().star}, analyse_demo, first_models), **options)
 
 
 @main.command()
 @click.argument("stars", nargs=-1, required=True, type=PATH, metavar="STAR.toml...")
-@click.option(
-    "--preset", type=click.Choice(["default", "basic"], False), help="'basic' is the classical analysis."
-)
+@click.option("--preset", type=click.Choice(["default", "basic"], False), help="'basic' is the classical analysis.")
 @click.option("--colour", "--color", metavar="V-K|V-R|none", help="[default: V-K where there is K]")
-@quick_option
 @sampling_options
-def cepheid(
-    stars: tuple[Path, ...], preset: str | None, colour: str | None, quick: bool, **options: Any
-) -> int:
+def cepheid(stars: tuple[Path, ...], preset: str | None, colour: str | None, **options: Any) -> int:
     """The distance and radius of each star, averaged over Fourier orders."""
-    from nestcep.cepheid import analysis
-    from nestcep.cli import driver
+    from nestcep.cepheid.analysis import analyse_in, first_models, prepare
+    from nestcep.cepheid.catalogue import build_catalogue, entry_details
+    from nestcep.cli.driver import Command, run
 
-    if quick:
-        return driver.run_quick(
-            (analysis.first_models(star, preset=preset, colour=colour) for star in stars), **options
-        )
-    jobs = {
-        str(star): partial(analysis.analyse_with, star=star, preset=preset, colour=colour) for star in stars
-    }
-    return driver.run_jobs(jobs, **options)
+    subjects = {str(star): partial(prepare, star, preset=preset, colour=colour) for star in stars}
+    return run(Command(subjects, analyse_in, first_models, entry_details, build_catalogue), **options)
+
+
+@main.command()
+@click.argument("file", type=PATH)
+@click.option("--period", type=float, required=True, metavar="P", help="In the unit of the times.")
+@click.option("--column", metavar="NAME", help="The column of values, by name or number, if it has no usual name.")
+@click.option("--band", metavar="NAME", help="The rows to use, if the file has several bands.")
+@sampling_options
+def fourier(file: Path, period: float, column: str | None, band: str | None, **options: Any) -> int:
+    """The order, averaged curve and Fourier parameters of any periodic series."""
+    from nestcep.cli.driver import Command, run
+    from nestcep.fourier.analysis import analyse_in, first_models
+    from nestcep.fourier.curve import read_curve
+
+    return run(Command({str(file): partial(read_curve, file, period, column, band)}, analyse_in, first_models), **options)
 
 
 @main.command()
 @click.argument("folder", type=PATH, metavar="DIR")
 def report(folder: Path) -> None:
-    """Write the report again from the result stored in a folder."""
+    """Write the report again from the result stored in a folder, or from each result of a catalogue."""
     from nestcep import load
 
-    click.echo(load(folder).report(folder.parent if folder.is_file() else folder))
+    places = [] if (folder / "result.h5").exists() else [path.parent for path in sorted(folder.glob("*/result.h5"))]
+    for place in places or [folder]:
+        click.echo(load(place).report(place.parent if place.is_file() else place))

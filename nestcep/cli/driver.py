@@ -1,54 +1,154 @@
 """Running a command's analyses, and writing and printing their results."""
 
-from collections.abc import Callable, Iterable, Mapping
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import click
 from loky import cpu_count
 
+from nestcep.catalogue import FAILED, Catalogue, Entry
 from nestcep.cli import status, terminal
 from nestcep.comparison.api import rank
 from nestcep.comparison.evidence import UNVERIFIED
 from nestcep.comparison.result import Comparison
-from nestcep.comparison.session import run_session
-from nestcep.comparison.settings import Settings
+from nestcep.comparison.session import Session, run_session
 from nestcep.model import Model
-from nestcep.parallel.runner import Runner
 from nestcep.presentation import Listing
-from nestcep.storage.files import slug
+from nestcep.storage import results
+from nestcep.storage.checkpoints import Checkpoints
+from nestcep.storage.files import slug, write_files
 
-Job = Callable[[Runner, Settings], Comparison]
 DEFAULT_OUT = Path("nestcep-out")
 
 
-def run_jobs(
-    analyses: Mapping[str, Job], *, out: Path | None, as_json: bool, jobs: int | None, **options: Any
-) -> int:
-    """Returns the exit status."""
-    worst = status.DONE
-    for job in analyses.values():
-        result = run_session(job, jobs=jobs or cpu_count(), progress=True, **options)
-        folder = out if out and len(analyses) == 1 else (out or DEFAULT_OUT) / slug(result.presentation.title)
-        result.save(folder)
-        report = result.report(folder)
-        if as_json:
-            terminal.print_json(result.as_dict())
-        else:
-            terminal.print_summary(result, report)
-        worst = max(worst, status.UNVERIFIED * (result.verdict == UNVERIFIED))
-    return worst
+@dataclass(frozen=True)
+class Command:
+    """`subjects` reads each thing to analyse, by the name of its input; a subject has a `name`.
+
+    `models` lists a subject's models for --quick. `details` and `catalogue` serve a command that takes many.
+    """
+
+    subjects: Mapping[str, Callable[[], Any]]
+    analyse: Callable[[Session, Any], Comparison]
+    models: Callable[[Any], list[Model]]
+    details: Callable[[Comparison], dict[str, Any]] | None = None
+    catalogue: Callable[[list[Entry]], Catalogue] | None = None
 
 
-def run_quick(subjects: Iterable[tuple[str, list[Model]]], *, as_json: bool, seed: int, **_: Any) -> int:
-    for name, models in subjects:
-        table = rank(models, seed=seed)
+@dataclass(frozen=True)
+class _Done:
+    """All that is wanted of a result once it is made, which is far less to hold or send."""
+
+    document: dict[str, Any]
+    summary: terminal.Summary
+    details: dict[str, Any]
+
+
+def run(command: Command, *, out: Path | None, as_json: bool, quick: bool, jobs: int | None, **options: Any) -> int:
+    """Returns the exit status. Under MPI, only rank 0 reads, writes and prints."""
+
+    def work(session: Session) -> int:
+        try:
+            return _quick(command, session, as_json) if quick else _Run(command, session, out, as_json).all()
+        except Exception as error:
+            return report_error(error)
+
+    return run_session(work, jobs=1 if quick else jobs or cpu_count(), progress=True, **options)
+
+
+def report_error(error: BaseException, prefix: str = "") -> int:
+    """Print an error, with a traceback only if it is not the user's to mend. Returns its exit status."""
+    if (code := status.exit_status(error)) is None:
+        click.echo(f"Error: {prefix}" + "".join(traceback.format_exception(error)), err=True)
+        return status.FAILED
+    click.echo(" ".join([f"Error: {prefix}{error}", *getattr(error, "__notes__", [])[:1]]), err=True)
+    return code
+
+
+def _render(result: Comparison, details: Callable[[Comparison], dict[str, Any]] | None) -> tuple[bytes, dict[str, bytes], _Done]:
+    from nestcep.report import render_report  # matplotlib is slow to import, and bad input never needs it
+
+    done = _Done(result.as_dict(), terminal.summarise(result), details(result) if details else {})
+    return results.to_bytes(result), render_report(result), done
+
+
+class _Run:
+    def __init__(self, command: Command, session: Session, out: Path | None, as_json: bool) -> None:
+        self.command, self.session, self.out, self.as_json = command, session, out, as_json
+        self.many = len(command.subjects) > 1
+        self.folders: dict[str, Path] = {}
+        self.names: dict[str, str] = {}
+
+    def all(self) -> int:
+        jobs = {origin: self._plan(origin, read) for origin, read in self.command.subjects.items()}
+        entries, codes = [], set()
+        for origin, outcome in self.session.runner.together(jobs):
+            name = self.names.get(origin, origin)
+            if isinstance(outcome, BaseException):
+                codes.add(report_error(outcome, f"{name}: " * self.many))
+                entries.append(Entry(name, FAILED, message=str(outcome)))
+                if self.as_json and self.many:
+                    terminal.print_json({"name": name, "verdict": FAILED, "error": str(outcome), "models": [], "averaged": {}})
+                continue
+            verdict, folder = outcome.document["verdict"], self.folders[origin]
+            codes.add(status.UNVERIFIED if verdict == UNVERIFIED else status.DONE)
+            entries.append(Entry(name, verdict, folder.name, outcome.summary.problem, outcome.document["averaged"], outcome.details))
+            if self.as_json:
+                terminal.print_json(outcome.document)
+            else:
+                terminal.print_summary(outcome.summary, folder / "report.html", brief=self.many)
+        if self.many and self.command.catalogue:
+            self._write_catalogue(self.command.catalogue(entries))
+        return next(code for code in (status.FAILED, status.BAD_INPUT, status.UNVERIFIED, status.DONE) if code in codes)
+
+    def _plan(self, origin: str, read: Callable[[], Any]) -> Callable[[], _Done]:
+        """Read a subject and give it a folder of its own. An error waits for the subject's turn."""
+        try:
+            subject = read()
+        except Exception as error:
+            return partial(_raise, error)
+        folder = base = (self.out or DEFAULT_OUT) / slug(subject.name) if self.many or not self.out else self.out
+        copies = 1
+        while folder in self.folders.values() or (self.many and folder.name == "figures"):
+            folder = base.with_name(f"{base.name}-{(copies := copies + 1)}")
+        self.folders[origin], self.names[origin] = folder, subject.name
+        return partial(self._analyse, subject, folder)
+
+    def _analyse(self, subject: Any, folder: Path) -> _Done:
+        with Checkpoints(folder / "checkpoints") as checkpoints:
+            result = self.command.analyse(replace(self.session, checkpoints=checkpoints), subject)
+            plain = replace(result, evidences={name: replace(e, model=None) for name, e in result.items()})
+            stored, files, done = self.session.runner.call(_render, plain, self.command.details)
+            results.write(stored, folder)
+            write_files(files, folder)
+        return done
+
+    def _write_catalogue(self, catalogue: Catalogue) -> None:
+        from nestcep.report.index import render_index
+
+        folder = self.out or DEFAULT_OUT
+        write_files(render_index(catalogue), folder)
+        if not self.as_json:
+            for listing in catalogue.listings:
+                terminal.print_listing(listing)
+            click.echo(f"\nIndex: {folder / 'index.html'}")
+
+
+def _raise(error: Exception) -> _Done:
+    raise error
+
+
+def _quick(command: Command, session: Session, as_json: bool) -> int:
+    for read in command.subjects.values():
+        subject = read()
+        table = rank(command.models(subject), seed=session.settings.seed)
         if as_json:
-            terminal.print_json({"name": name, "criteria": [dict(row) for row in table]})
+            terminal.print_json({"name": subject.name, "criteria": [dict(row) for row in table]})
         else:
-            rows = [
-                [str(row["model"]), *(f"{row[c]:.1f}" for c in ("aic", "aicc", "bic"))] for row in table[:10]
-            ]
-            terminal.print_listing(
-                Listing(name, [f"{name} (criteria, not evidences)", "AIC", "AICc", "BIC"], rows)
-            )
+            rows = [[str(row["model"]), *(f"{row[c]:.1f}" for c in ("aic", "aicc", "bic"))] for row in table[:10]]
+            terminal.print_listing(Listing("", [f"{subject.name} (criteria, not evidences)", "AIC", "AICc", "BIC"], rows))
     return status.DONE

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -45,20 +46,31 @@ def print_listing(listing: Listing) -> None:
         Console().print("", table)
 
 
-def print_summary(result: Comparison, report: Path) -> None:
-    console, shown = Console(markup=False, highlight=False, emoji=False), result.presentation
-    console.print(
-        Text.assemble(
-            (f"\n{shown.title}: {listings.headline(result)}, ", "bold"),
-            (result.verdict, COLOURS[result.verdict]),
-        )
-    )
-    for listing in listings.averages(result, result.averaged), *shown.summary, listings.models(result, 5):
-        print_listing(listing)
-    if len(result) > 5:
-        console.print(f" … and {len(result) - 5} more models")
-    console.print()
-    unverified = [f"{e.name} is unverified. {e.message}" for e in result.ranked if e.verdict == UNVERIFIED]
-    for note in unverified[:3] + shown.notes:
-        console.print(f"Note: {note}")
-    console.print(f"Report: {report}", soft_wrap=True)
+@dataclass(frozen=True)
+class Summary:
+    """What is printed of a result. `problem` says why it is unverified, if it is."""
+
+    headline: str
+    verdict: str
+    tables: list[Listing]
+    notes: list[str]
+    problem: str
+
+
+def summarise(result: Comparison) -> Summary:
+    shown = result.presentation
+    tables = [listings.averages(result, result.averaged), *shown.summary, listings.models(result, 5)]
+    problems = [f"{e.name} is unverified. {e.message}" for e in result.ranked if e.verdict == UNVERIFIED]
+    return Summary(f"{shown.title}: {listings.headline(result)}", result.verdict, tables, problems[:3] + shown.notes, "".join(problems[:1]))
+
+
+def print_summary(summary: Summary, report: Path, *, brief: bool) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(Text.assemble((f"{summary.headline}, ", "bold"), (summary.verdict, COLOURS[summary.verdict])))
+    if not brief:
+        for listing in summary.tables:
+            print_listing(listing)
+        console.print()
+        for note in summary.notes:
+            console.print(f"Note: {note}")
+        console.print(f"Report: {report}", soft_wrap=True)

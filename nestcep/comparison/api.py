@@ -7,11 +7,10 @@ from typing import Any
 from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.evidence import Evidence
 from nestcep.comparison.result import Comparison
-from nestcep.comparison.session import run_session
+from nestcep.comparison.session import Session, run_session
 from nestcep.comparison.settings import Settings
 from nestcep.estimators import information_criteria
 from nestcep.model import Model
-from nestcep.parallel.runner import Runner
 
 
 def compare(
@@ -42,16 +41,24 @@ def compare(
         "stepping_stone", "savage_dickey", "criteria", "loo", and (only by name, being slow) "refit_loo".
     jobs
         The number of local processes; 1 by default.
+    spread
+        What processes or ranks share out: "models" (the default), or the "points" of one model at a time.
+    comm
+        Under mpiexec, the communicator to use; by default all ranks.
+    checkpoint
+        A folder in which work is kept as it is done. The same call then resumes it. The seed defaults to 0.
     progress
         Whether to show a progress bar on standard error.
     """
 
-    def work(runner: Runner, settings: Settings) -> Comparison:
-        campaign = Campaign(runner, settings, grid=grid)
-        campaign.add(list(models), model_priors)
+    models = list(models)
+
+    def work(session: Session) -> Comparison:
+        campaign = Campaign(session, grid=grid)
+        campaign.add(models, model_priors)
         return campaign.finish()
 
-    return run_session(work, **options)
+    return run_session(work, models, **options)
 
 
 def evidence(model: Model, **options: Any) -> Evidence:

@@ -11,13 +11,12 @@ from nestcep import __version__
 from nestcep.comparison.evidence import NEGLIGIBLE, VERIFIED, Evidence
 from nestcep.comparison.neighbours import NO_NEIGHBOUR, estimate_from_neighbours
 from nestcep.comparison.result import Comparison
-from nestcep.comparison.settings import Settings
+from nestcep.comparison.session import Session
 from nestcep.comparison.verdict import disagreement
 from nestcep.comparison.verification import survey, verify
 from nestcep.errors import InputError, unknown
 from nestcep.estimators import Estimate
 from nestcep.model import Model
-from nestcep.parallel.runner import Runner
 from nestcep.weights import log_sum
 
 NEGLIGIBLE_SHARE, NEGLIGIBLE_ERRORS = 1e-3, 5
@@ -30,8 +29,8 @@ class Campaign:
     In a `grid`, effort follows probability; otherwise every model is verified.
     """
 
-    def __init__(self, runner: Runner, settings: Settings, *, grid: bool = False, title: str = "") -> None:
-        self.runner, self.settings, self.grid, self.title = runner, settings, grid, title
+    def __init__(self, session: Session, *, grid: bool = False, title: str = "") -> None:
+        self.session, self.settings, self.grid, self.title = session, session.settings, grid, title
         self.models: dict[str, Model] = {}
         self.weights: dict[str, float] = {}
         self.evidences: dict[str, Evidence] = {}
@@ -52,14 +51,14 @@ class Campaign:
             if not 0 < self.weights[name] < np.inf:
                 raise InputError(f"model_priors needs a positive number for {name!r}.")
         self.models |= dict(zip(names, models, strict=True))
-        self._run(survey if self.grid else verify, dict.fromkeys(names, ()))
+        self._run(survey if self.grid else verify, names)
 
     def finish(self) -> Comparison:
         """Verify every model that is not negligible, and check each against its nested neighbours."""
         escalated: set[str] = set()
         while True:
             if pending := self._not_negligible():
-                self._run(verify, dict.fromkeys(pending, ()))
+                self._run(verify, pending)
                 continue
             found = estimate_from_neighbours(self.evidences, self.ratios)
             at_odds = {
@@ -74,11 +73,11 @@ class Campaign:
             if coarse := [
                 other for _, other in at_odds.values() if self.evidences[other].verdict == NEGLIGIBLE
             ]:
-                self._run(verify, dict.fromkeys(coarse, ()))
+                self._run(verify, list(dict.fromkeys(coarse)))
             elif at_odds:
                 escalated |= set(at_odds)
                 self._run(
-                    verify, {name: ({"savage_dickey": estimate},) for name, (estimate, _) in at_odds.items()}
+                    verify, list(at_odds), {n: {"savage_dickey": e} for n, (e, _) in at_odds.items()}
                 )
             else:
                 break
@@ -96,11 +95,9 @@ class Campaign:
             {"nestcep": __version__, "python": python_version(), **libraries},
         )
 
-    def _run(self, function: Callable[..., Evidence], tasks: Mapping[str, tuple[object, ...]]) -> None:
-        calls = {name: (self.models[name], self.settings, *more) for name, more in tasks.items()}
+    def _run(self, function: Callable[..., Evidence], names: Sequence[str], outside: Mapping[str, object] | None = None) -> None:
         doing = "surveying" if function is survey else "verifying"
-        for name, evidence in self.runner.map(function, calls, self.title, doing).items():
-            self.evidences[name] = replace(evidence, model=self.models[name])
+        self.evidences |= self.session.sample(function, [self.models[name] for name in names], self.title, doing, outside)
 
     def _not_negligible(self) -> list[str]:
         """The coarse models that must be verified for the rest to hold under 0.1%, with each raised by five errors."""

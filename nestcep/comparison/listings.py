@@ -34,12 +34,8 @@ def averages(result: Comparison, averaged: Mapping[str, Summary]) -> Listing:
 
 
 def models(result: Comparison, most: int | None) -> Listing:
-    title = (
-        "Models"
-        if most is None or len(result) <= most
-        else f"The {most} most probable of {len(result)} models"
-    )
-    return Listing(title, ["model", "ln Z", "probability", "verdict"], result.rows(most))
+    name = "model" if most is None or len(result) <= most else f"model (top {most} of {len(result)})"
+    return Listing("Models", [name, "ln Z", "probability", "verdict"], result.rows(most))
 
 
 def _estimates(result: Comparison) -> Listing:

@@ -28,6 +28,8 @@ class Comparison(Mapping[str, Evidence]):
     settings: dict[str, Any]
     versions: dict[str, str]
     presentation: Presentation = field(default_factory=Presentation)
+    # False on MPI ranks above 0, so that a script's save() and report() write once.
+    writes: bool = True
 
     def __getitem__(self, name: str) -> Evidence:
         if name not in self.evidences:
@@ -207,15 +209,15 @@ class Comparison(Mapping[str, Evidence]):
 
     def save(self, folder: str | Path) -> Path:
         """Write `folder`/result.h5. A different result that is already there is kept under another name."""
-        from nestcep.storage.results import save
+        from nestcep.storage.results import FILE_NAME, to_bytes, write
 
-        return save(self, Path(folder))
+        return write(to_bytes(self), Path(folder)) if self.writes else Path(folder) / FILE_NAME
 
     def report(self, folder: str | Path) -> Path:
         """Write `folder`/report.html, and its figures as PDF files in `folder`/figures."""
         from nestcep.report import write_report
 
-        return write_report(self, Path(folder))
+        return write_report(self, Path(folder)) if self.writes else Path(folder) / "report.html"
 
     def rows(self, most: int | None = None) -> list[list[str]]:
         """Text for people: model, ln Z, probability and verdict, the most probable first."""

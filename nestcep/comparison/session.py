@@ -1,24 +1,138 @@
-"""From a user's keywords to settings and a runner."""
+"""From a user's keywords to the settings, workers and checkpoints of one call."""
 
-from collections.abc import Callable
-from dataclasses import fields
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from threadpoolctl import threadpool_limits
+
+from nestcep.comparison.evidence import Evidence
+from nestcep.comparison.result import Comparison
 from nestcep.comparison.settings import Settings
 from nestcep.errors import InputError, unknown
+from nestcep.model import Model
+from nestcep.parallel import mpi
+from nestcep.parallel.executors import SerialExecutor, local_processes
 from nestcep.parallel.runner import Runner
 
+if TYPE_CHECKING:
+    from nestcep.storage.checkpoints import Checkpoints
+
 T = TypeVar("T")
+SPREADS = ("models", "points")
+
+
+@dataclass(frozen=True)
+class Session:
+    settings: Settings
+    runner: Runner
+    checkpoints: "Checkpoints | None" = None
+
+    def sample(
+        self, function: Callable[..., Evidence], models: Sequence[Model], title: str, doing: str, more: Mapping[str, Any] | None = None
+    ) -> dict[str, Evidence]:
+        """`function(model, settings)` for each model, with its entry in `more` as a third argument, unless a
+        checkpoint has the answer. Each is kept as soon as it ends."""
+        done, tasks, stems = {}, {}, {}
+        for model in models:
+            extra = (self.settings, more[model.name]) if more else (self.settings,)
+            task: Callable[[Model], Evidence] = partial(_call, function, extra)
+            if self.checkpoints is not None:
+                from nestcep.storage.checkpoints import run_journalled
+
+                stems[model.name] = stem = self.checkpoints.stem(model, function.__name__, *extra)
+                if kept := self.checkpoints.load(stem, model):
+                    done[model.name] = kept
+                    continue
+                task = partial(run_journalled, task, stem)
+            tasks[model.name] = partial(_on_model, task, model, self.runner.spread)
+        by_name = {model.name: model for model in models}
+        for name, evidence in self.runner.each(tasks, title, doing):
+            done[name] = evidence
+            if self.checkpoints is not None:
+                self.checkpoints.keep(stems[name], by_name[name], evidence)
+        return {name: replace(done[name], model=model) for name, model in by_name.items()}
+
+
+def _call(function: Callable[..., Evidence], arguments: tuple[Any, ...], model: Model) -> Evidence:
+    return function(model, *arguments)
+
+
+def _on_model(task: Callable[[Model], Evidence], model: Model, spread: Callable[..., Any] | None) -> Evidence:
+    return task(model.through(spread) if spread else model)
 
 
 def run_session(
-    work: Callable[[Runner, Settings], T], *, jobs: int = 1, progress: bool = False, **options: Any
+    work: Callable[[Session], T],
+    models: Sequence[Model] = (),
+    *,
+    jobs: int = 1,
+    progress: bool = False,
+    spread: str = "models",
+    comm: Any = None,
+    checkpoint: str | Path | None = None,
+    **options: Any,
 ) -> T:
-    """Call `work` with the runner and settings that the keywords of `compare` describe."""
+    """Call `work` with the session that the keywords of `compare` describe. Under MPI every rank gets the result,
+    once the ranks have shown that they hold the same `models`."""
     known = [field.name for field in fields(Settings)]
     for name in options:
         if name not in known:
-            raise InputError(unknown("option", name, [*known, "jobs", "progress"]))
+            raise InputError(unknown("option", name, [*known, "jobs", "progress", "spread", "comm", "checkpoint"]))
+    if spread not in SPREADS:
+        raise InputError(unknown("spread", spread, SPREADS))
+    if not jobs >= 1:
+        raise InputError(f"jobs must be 1 or more, not {jobs!r}.")
+    if checkpoint is not None and options.get("seed") is None:
+        options["seed"] = 0  # a drawn seed could never resume
     settings = Settings.of(**options)
-    with Runner(jobs, progress) as runner:
-        return work(runner, settings)
+
+    def coordinate(executor: Executor, workers: int) -> T:
+        with ExitStack() as stack:
+            runner = Runner(executor, workers, stack.enter_context(_progress(progress)), spread_points=spread == "points")
+            if checkpoint is None:
+                return work(Session(settings, runner))
+            from nestcep.storage.checkpoints import Checkpoints
+
+            return work(Session(settings, runner, stack.enter_context(Checkpoints(Path(checkpoint)))))
+
+    # The matrices are small, so threads only slow them, and change their rounding.
+    with threadpool_limits(1):
+        if (ranks := mpi.find_communicator(comm)) is not None:
+            from nestcep.storage.checkpoints import fingerprint
+
+            result = mpi.run_on_ranks(ranks, coordinate, _agree, {model.name: fingerprint(model) for model in models})
+            return replace(result, writes=False) if ranks.Get_rank() and isinstance(result, Comparison) else result  # type: ignore[return-value]
+        if jobs == 1:
+            return coordinate(SerialExecutor(), 1)
+        processes: Any = local_processes(jobs)
+        try:
+            return coordinate(processes, jobs)
+        finally:
+            processes.shutdown(kill_workers=True)
+
+
+def _agree(identities: list[dict[str, Any]]) -> None:
+    from nestcep.storage.checkpoints import same
+
+    first = identities[0]
+    for rank, other in enumerate(identities):
+        if other.keys() != first.keys() or not all(same(first[name], other[name]) for name in first):
+            raise InputError(
+                f"ranks 0 and {rank} were given different models or data. Give every rank the same (seed any "
+                "simulated data), or pass comm=MPI.COMM_SELF to keep each rank's call to itself."
+            )
+
+
+def _progress(shown: bool) -> Progress:
+    """A bar on standard error. In a log file, where nothing can be redrawn, the runner prints a line a stage."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=not shown)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    live = shown and (console.is_terminal or console.is_jupyter)
+    return Progress(*columns, console=console, transient=True, redirect_stdout=Console().is_terminal, disable=not live)

@@ -1,60 +1,62 @@
-"""Runs named tasks and shows their progress."""
+"""Runs named tasks on an executor, and shows their progress."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import as_completed
-from contextlib import ExitStack
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from functools import partial
 from typing import Any, TypeVar
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from threadpoolctl import threadpool_limits
+from rich.progress import Progress
 
-from nestcep.errors import InputError
-from nestcep.parallel import ONE_THREAD
+from nestcep.parallel.executors import SerialExecutor
+from nestcep.parallel.spread import Spread
 
 T = TypeVar("T")
 
 
-class Runner(ExitStack):
-    """With one job, tasks run in this process. Otherwise loky's processes take them, lambdas and closures included."""
+class Runner:
+    """Either whole tasks go to the `workers`, or tasks run here in turn and their points do (`spread_points`)."""
 
-    def __init__(self, jobs: int, progress: bool) -> None:
-        super().__init__()
-        if not jobs >= 1:
-            raise InputError(f"jobs must be 1 or more, not {jobs!r}.")
-        self.executor = None
-        if jobs > 1:
-            from loky import ProcessPoolExecutor
+    def __init__(self, executor: Executor, workers: int, progress: Progress, *, spread_points: bool = False) -> None:
+        self.progress = progress
+        self.spread = partial(Spread, executor, workers) if spread_points and workers > 1 else None
+        self.executor, self.workers = (SerialExecutor(), 1) if self.spread else (executor, workers)
 
-            self.executor = ProcessPoolExecutor(jobs, env=ONE_THREAD)
-            self.callback(self.executor.shutdown, kill_workers=True)
-        # The matrices are small, so threads only slow them, and change their rounding.
-        self.enter_context(threadpool_limits(1))
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-        )
-        self.progress = Progress(
-            *columns, console=Console(stderr=True), redirect_stdout=False, disable=not progress
-        )
-        if progress:
-            self.enter_context(self.progress)
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Run one task on a worker, which keeps this process free to hand out others."""
+        return self.executor.submit(function, *arguments).result()
 
-    def map(
-        self, function: Callable[..., T], calls: Mapping[str, tuple[Any, ...]], title: str, doing: str
-    ) -> dict[str, T]:
-        """`function(*arguments)` for each named call, in the calls' order."""
-        bar = self.progress.add_task(f"{title}{': ' * bool(title)}{doing}", total=len(calls))
-        results = {}
-        if self.executor is None:
-            for name, arguments in calls.items():
-                results[name] = function(*arguments)
-                self.progress.advance(bar)
-            return results
-        futures = {self.executor.submit(function, *arguments): name for name, arguments in calls.items()}
-        for future in as_completed(futures):
-            results[futures[future]] = future.result()
+    def each(self, tasks: Mapping[str, Callable[[], T]], title: str, doing: str) -> Iterator[tuple[str, T]]:
+        """Each task's name and result as it ends. If some fail, the rest still end before the first error is raised."""
+        description = f"{title}{': ' * bool(title)}{doing}"
+        bar = self.progress.add_task(description, total=len(tasks))
+        if self.progress.disable and tasks:
+            self.progress.console.print(f"{description} {len(tasks)} model(s)")
+        submitted = ((self.executor.submit(task), name) for name, task in tasks.items())
+        if self.workers > 1:
+            names = dict(submitted)
+            submitted = ((future, names[future]) for future in as_completed(names))
+        failures = []
+        for future, name in submitted:
             self.progress.advance(bar)
-        return {name: results[name] for name in calls}
+            if (error := future.exception()) is None:
+                yield name, future.result()
+            else:
+                error.add_note(f"This happened while {doing} the model {name!r}" + f" of {title}" * bool(title) + ".")
+                failures.append(error)
+        self.progress.remove_task(bar)
+        for error in failures[1:10]:
+            failures[0].add_note("Also: " + " ".join(line.strip() for line in traceback.format_exception_only(error)))
+        if failures:
+            raise failures[0]
+
+    def together(self, jobs: Mapping[str, Callable[[], T]]) -> Iterator[tuple[str, T | BaseException]]:
+        """Each job's result or error, in their order. Jobs hand out tasks of their own, so several at once keep
+        every worker busy."""
+        threads = ThreadPoolExecutor(self.workers + 1) if self.workers > 1 else SerialExecutor()
+        futures = ((name, threads.submit(job)) for name, job in jobs.items())
+        try:
+            for name, future in list(futures) if self.workers > 1 else futures:
+                yield name, future.exception() or future.result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)

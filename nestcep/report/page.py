@@ -16,7 +16,7 @@ from nestcep.comparison.result import Comparison
 from nestcep.report import figures
 from nestcep.report.charts import draw_chart
 from nestcep.report.style import RC, to_files
-from nestcep.storage.files import slug, write_atomically
+from nestcep.storage.files import slug, write_files
 
 TEMPLATES = Environment(loader=PackageLoader("nestcep.report"), autoescape=True, undefined=StrictUndefined)
 MAX_CORNER = 8
@@ -75,11 +75,6 @@ def render_report(result: Comparison) -> dict[str, bytes]:
         pictures=pictures,
     )
     return files | {"report.html": page.encode()}
-
-
-def write_files(files: Mapping[str, bytes], folder: Path) -> None:
-    for name, content in files.items():
-        write_atomically(folder / name, content)
 
 
 def write_report(result: Comparison, folder: Path) -> Path:

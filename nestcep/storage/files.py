@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 
 from nestcep.errors import StorageError
@@ -24,6 +25,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise StorageError(
             f"cannot write {path}: {error.strerror}. Free some space or choose another folder, and run again."
         ) from None
+
+
+def write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        write_atomically(folder / name, content)
 
 
 def slug(name: str) -> str:

@@ -46,6 +46,8 @@ SOURCE = (
 )
 STAR = ("name", "star", "object", "target", "starname", "cepheid")
 BAND = ("band", "filter", "passband", "filt")
+VELOCITY_NAMES = ("velocity", "radialvelocity", "rv", "vrad", "vel", "mnvel", "hrv", "rvel", "vhel", "vr", "v")
+MAGNITUDE_NAMES = ("magnitude", "mag", "magstd", "value", "m")
 _ERROR_AFFIXES = ("e", "err", "error", "s", "sig", "sigma", "d", "unc", "uncertainty")
 
 

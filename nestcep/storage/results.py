@@ -76,10 +76,6 @@ def write(content: bytes, folder: Path) -> Path:
     return path
 
 
-def save(result: Comparison, folder: Path) -> Path:
-    return write(to_bytes(result), folder)
-
-
 def load(place: Path) -> Comparison:
     """From a folder, or from a result file itself."""
     tree = decode(KIND, place if place.is_file() else place / FILE_NAME)

@@ -1,0 +1,78 @@
+"""From a periodic series to its order probabilities, averaged curve and Fourier parameters."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nestcep.comparison.orders import compare_orders, grid_models
+from nestcep.comparison.result import Comparison
+from nestcep.comparison.session import Session, run_session
+from nestcep.fourier.curve import Curve, read_curve
+from nestcep.fourier.models import fourier_models
+from nestcep.model import Model
+from nestcep.presentation import Chart, Panel, Presentation, band, points
+from nestcep.samples import Samples
+from nestcep.series import Series
+
+FIRST_ORDERS = 12
+PHASES = np.linspace(0, 1, 201)
+LABELS = {"phi21": ["φ21", "rad"], "phi31": ["φ31", "rad"], "sigma": ["error scale", ""]}
+
+
+def analyse(series: Series | str | Path, period: float, **options: Any) -> Comparison:
+    """For a `Series` or a file. The result's `predict(times)` is the averaged curve. Options are those of `compare`."""
+
+    def work(session: Session) -> Comparison:
+        return analyse_in(session, Curve("series", series, period) if isinstance(series, Series) else read_curve(Path(series), period))
+
+    return run_session(work, **options)
+
+
+def first_models(curve: Curve) -> list[Model]:
+    return grid_models(partial(fourier_models, curve), {"order": min(FIRST_ORDERS, curve.highest_order)})
+
+
+def analyse_in(session: Session, curve: Curve) -> Comparison:
+    first, most = ({"order": order} for order in (min(FIRST_ORDERS, curve.highest_order), curve.highest_order))
+    result = _on_one_branch(compare_orders(session, curve.name, partial(fourier_models, curve), first, most))
+    return replace(result, presentation=_present(curve, result))
+
+
+def _on_one_branch(result: Comparison) -> Comparison:
+    """Phase differences within π of their circular mean, so that one near 0 does not average to π."""
+    evidences = dict(result.evidences)
+    for name in "phi21", "phi31":
+        if holders := [evidence for evidence in evidences.values() if name in evidence.samples]:
+            centre = np.angle(np.exp(1j * result.average(name).samples).mean()) % (2 * np.pi)
+            for evidence in holders:
+                array, names = evidence.samples.array.copy(), evidence.samples.names
+                array[:, names.index(name)] = (evidence.samples[name] - centre + np.pi) % (2 * np.pi) + centre - np.pi
+                evidences[evidence.name] = replace(evidence, samples=Samples(names, array, evidence.samples.z))
+    return replace(result, evidences=evidences)
+
+
+def _present(curve: Curve, result: Comparison) -> Presentation:
+    series, epoch = curve.series, curve.series.time.min()
+    averaged = result.predict(epoch + curve.period * PHASES)
+    phase, error = curve.angle(series.time) / (2 * np.pi), curve.errors * result.average("sigma").median
+    residuals = series.value - result.predict(series.time, samples=100).mean
+    panel = Panel("phase", "value", [*points(phase, series.value, error), band(PHASES, averaged.samples)], points(phase, residuals, error))
+    names = [name for name in ("A1", "R21", "phi21", "R31", "phi31", "mean") if any(name in e.samples for e in result.values())]
+    notes = [
+        f"{name} and its phase exist only in orders that hold {share:.1%} of the probability, and assume those."
+        for name in ("R21", "R31")
+        if name in names and (share := result.average(name).probability) < 0.95
+    ]
+    curve_json = {"epoch": epoch, "period": curve.period, "phase": PHASES.tolist()} | averaged.as_dict()
+    return Presentation(
+        title=curve.name,
+        averaged=names,
+        labels=LABELS,
+        corners={result.best.name: [name for name in (*names[:5], "sigma") if name in result.best.samples]},
+        notes=notes,
+        charts=[Chart("curve", "The curve averaged over the orders, with its 95% band and residuals.", [panel])],
+        extra={"curve": curve_json},
+    )

@@ -1,0 +1,112 @@
+"""value = mean + Σ aⱼ cos jθ + bⱼ sin jθ + N(0, (σ · error)²), with the Cepheid model's g-prior on (a, b)."""
+
+from functools import partial
+
+import numpy as np
+
+from nestcep import harmonics
+from nestcep.fourier.curve import Curve
+from nestcep.linear import draw_gaussian, integrate_gaussian
+from nestcep.model import Collapsed, Model
+from nestcep.priors import GPrior, LogUniform, Normal
+from nestcep.weights import LOG_2PI
+
+
+class _Likelihood:
+    """Functions of points (n, 2) that hold σ and τ, followed for some by the mean and the harmonics."""
+
+    def __init__(self, curve: Curve, order: int) -> None:
+        self.curve, self.order, series = curve, order, curve.series
+        self.centre = float(np.median(series.value))
+        design = self.design(series.time)
+        self.mean_prior, self.g_prior = Normal(self.centre, 10 * series.value.std()), GPrior(np.sqrt(2) * design[:, 1:], "tau")
+        white = np.column_stack([design, series.value - self.centre]) / curve.errors[:, None]
+        self.gram, self.log_constant = white.T @ white, -(np.log(curve.errors) + LOG_2PI / 2).sum()
+
+    def design(self, time: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.ones(len(time)), harmonics.columns(self.curve.angle(time), self.order)])
+
+    def _conditional(self, points: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """ln of the collapsed likelihood with only the first `size` linear parameters, and the Cholesky factors."""
+        sigma, tau = points[:, 0, None, None], points[:, 1, None, None]
+        kept, root, mean_sd = [*range(size), -1], self.g_prior.root[: size - 1, : size - 1], self.mean_prior.resolve({})[1]
+        matrices = self.gram[np.ix_(kept, kept)] / sigma**2
+        matrices[:, 1:-1, 1:-1] += root.T @ root / tau**2
+        matrices[:, 0, 0] += mean_sd**-2
+        log_prior = np.log(np.diag(root)).sum() - (size - 1) * np.log(points[:, 1]) - np.log(mean_sd)
+        log_integral, roots = integrate_gaussian(matrices)
+        return self._log_norm(points) + log_prior + log_integral, roots
+
+    def _log_norm(self, points: np.ndarray) -> np.ndarray:
+        return self.log_constant - len(self.curve.errors) * np.log(points[:, 0])
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return self._conditional(points, 2 * self.order + 1)[0]
+
+    def log_null_ratio(self, points: np.ndarray) -> np.ndarray:
+        """The top pair's conditional posterior density at zero over its prior's, by Bayes' theorem."""
+        return self._conditional(points, 2 * self.order - 1)[0] - self(points)
+
+    def draw(self, points: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        linear, log_g = draw_gaussian(self._conditional(points, 2 * self.order + 1)[1], noise)
+        linear[:, 0] += self.centre
+        log_prior = self.mean_prior.log_density(linear[:, 0]) + self.g_prior.log_density(linear[:, 1:], {"tau": points[:, 1]})
+        return linear, self.full(np.hstack([points, linear])) + log_prior - log_g
+
+    def full(self, points: np.ndarray) -> np.ndarray:
+        signed = np.column_stack([points[:, 2] - self.centre, points[:, 3:], -np.ones(len(points))])
+        return self._log_norm(points) - ((signed @ self.gram) * signed).sum(axis=1) / (2 * points[:, 0] ** 2)
+
+    def predict(self, points: np.ndarray, time: np.ndarray) -> np.ndarray:
+        return points[:, 2:] @ self.design(np.asarray(time, float)).T
+
+    def pointwise(self, points: np.ndarray) -> np.ndarray:
+        series, widths = self.curve.series, points[:, :1] * self.curve.errors
+        return -(((series.value - self.predict(points, series.time)) / widths) ** 2 + LOG_2PI) / 2 - np.log(widths)
+
+    def start(self) -> np.ndarray:
+        """σ and τ of the least-squares fit."""
+        fit = np.linalg.solve(self.gram[:-1, :-1], self.gram[:-1, -1])
+        misfit = max(self.gram[-1, -1] - fit @ self.gram[:-1, -1], 0) / (len(self.curve.errors) - len(fit))
+        return np.array([np.sqrt(misfit), np.linalg.norm(self.g_prior.root @ fit[1:]) / np.sqrt(len(fit) - 1)])
+
+
+def _harmonic(points: np.ndarray, j: int) -> np.ndarray:
+    """Aⱼ exp(iφⱼ) of the cosine series Aⱼ cos(jθ + φⱼ)."""
+    return points[:, 2 * j + 1] - 1j * points[:, 2 * j + 2]
+
+
+def _amplitude(points: np.ndarray) -> np.ndarray:
+    return np.abs(_harmonic(points, 1))
+
+
+def _ratio(j: int, points: np.ndarray) -> np.ndarray:
+    return np.abs(_harmonic(points, j)) / _amplitude(points)
+
+
+def _phase_difference(j: int, points: np.ndarray) -> np.ndarray:
+    return np.angle(_harmonic(points, j) / _harmonic(points, 1) ** j) % (2 * np.pi)
+
+
+def fourier_models(curve: Curve, labels: dict[str, int]) -> list[Model]:
+    """The model of one order, with Rⱼ₁ = Aⱼ / A₁ and φⱼ₁ = φⱼ − jφ₁ (Simon & Lee 1981)."""
+    order, spread = labels["order"], curve.series.value.std()
+    likelihood = _Likelihood(curve, order)
+    limits = np.array([[1e-3, 1e-3 * spread], [max(100, 3 * spread / np.median(curve.errors)), 10 * spread]])
+    derived = {"A1": _amplitude}
+    for j in range(2, min(order, 3) + 1):
+        derived |= {f"R{j}1": partial(_ratio, j), f"phi{j}1": partial(_phase_difference, j)}
+    model = Model(
+        f"order {order}",
+        {"sigma": LogUniform(*limits[:, 0]), "tau": LogUniform(*limits[:, 1])},
+        likelihood,
+        vectorized=True,
+        derived=derived,
+        pointwise=likelihood.pointwise,
+        predict=likelihood.predict,
+        starts=np.clip(likelihood.start(), 1.5 * limits[0], limits[1] / 1.5),
+        collapsed=Collapsed(("mean", *harmonics.names("ab", order)), likelihood.draw, likelihood.full),
+        nests={f"order {order - 1}": likelihood.log_null_ratio},
+        labels=labels,
+    )
+    return [model]

@@ -1,0 +1,145 @@
+"""Tasks over MPI ranks, on mpi4py's futures. MPI is started only under a launcher, or for a given communicator."""
+
+import os
+import pickle
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from nestcep.errors import InputError
+
+T = TypeVar("T")
+LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+# On a larger job, rank 0 has enough to do handing out tasks.
+MAX_RANKS_WITH_WORKING_ROOT = 32
+ARRIVAL_SECONDS = 600
+
+
+def find_communicator(comm: Any = None) -> Any:
+    """The communicator to spread over, or None for a single process."""
+    if comm is not None:
+        return comm if comm.Get_size() > 1 else None
+    launched = next((int(os.environ[name]) for name in LAUNCHER_SIZES if name in os.environ), 1)
+    if launched == 1:
+        return None
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            f"{launched} ranks were launched, but mpi4py cannot start ({error}). Load the cluster's MPI module, and "
+            'in the nestcep folder run: pip install ".[mpi]"'
+        ) from None
+    if MPI.COMM_WORLD.Get_size() != launched:
+        raise InputError(
+            f"the launcher started {launched} ranks, but MPI sees {MPI.COMM_WORLD.Get_size()}. The launcher does not "
+            f"match the library that mpi4py loaded ({MPI.get_vendor()[0]}). Use that library's mpiexec, or set "
+            "MPI4PY_LIBMPI to the launcher's libmpi."
+        )
+    return MPI.COMM_WORLD
+
+
+def abort(status: int) -> None:
+    """End every rank, if MPI is running."""
+    if (mpi := sys.modules.get("mpi4py.MPI")) and mpi.Is_initialized() and mpi.COMM_WORLD.Get_size() > 1:
+        sys.stderr.flush()
+        mpi.COMM_WORLD.Abort(status)
+
+
+def _run_pickled(payload: bytes) -> bytes:
+    function, arguments = pickle.loads(payload)
+    return cloudpickle.dumps(function(*arguments))
+
+
+class _Ranks(Executor):
+    """Hands each task to the first free rank, this one included.
+
+    A thread waits on each other rank, and one more runs tasks here.
+    """
+
+    def __init__(self, others: Executor, size: int) -> None:
+        self.others = others
+        self.queue: SimpleQueue[tuple[Future, Callable[..., Any], tuple[Any, ...]] | None] = SimpleQueue()
+        takers = [self._here] * (size <= MAX_RANKS_WITH_WORKING_ROOT) + [self._elsewhere] * (size - 1)
+        self.threads = [Thread(target=self._serve, args=(taker,), daemon=True) for taker in takers]
+        for thread in self.threads:
+            thread.start()
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future:  # type: ignore[override]
+        future: Future = Future()
+        self.queue.put((future, function, arguments))
+        return future
+
+    def _serve(self, taker: Callable[..., Any]) -> None:
+        while task := self.queue.get():
+            future, function, arguments = task
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(taker(function, arguments))
+                except BaseException as error:
+                    future.set_exception(error)
+
+    def _here(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        return function(*arguments)
+
+    def _elsewhere(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        return pickle.loads(self.others.submit(_run_pickled, cloudpickle.dumps((function, arguments))).result())
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for _ in self.threads:
+            self.queue.put(None)
+        for thread in self.threads if wait else ():
+            thread.join()
+
+
+def _meet(comm: Any) -> None:
+    """A barrier that sleeps instead of spinning, and gives up."""
+    request, deadline = comm.Ibarrier(), time.monotonic() + ARRIVAL_SECONDS
+    while not request.Test():
+        if time.monotonic() > deadline:
+            print("nestcep: not every rank made this call. For a call on one rank, pass comm=MPI.COMM_SELF.", file=sys.stderr)
+            abort(1)
+        time.sleep(0.002)
+
+
+def run_on_ranks(comm: Any, work: Callable[[Executor, int], T], agree: Callable[[list[Any]], None], identity: Any) -> T:
+    """Rank 0 does the `work` with an executor over all ranks. Every rank gets its result, or its error.
+
+    `agree` sees each rank's `identity` first, and raises if they were not all asked for the same thing.
+    """
+    from mpi4py.futures import MPICommExecutor
+
+    _meet(comm)
+    agree(comm.allgather(identity))
+    result: Any = None
+    failure: Exception | None = None
+    interval = sys.getswitchinterval()
+    with MPICommExecutor(comm) as others:
+        if others is not None:
+            # Other ranks wait on this one's threads, which wait for the task that runs here to yield.
+            sys.setswitchinterval(1e-4)
+            ranks = _Ranks(others, comm.Get_size())
+            try:
+                result = work(ranks, comm.Get_size())
+            except Exception as error:
+                failure = error
+            except BaseException:
+                traceback.print_exc(limit=0)
+                abort(1)
+            ranks.shutdown()
+            sys.setswitchinterval(interval)
+    _meet(comm)
+    if comm.Get_rank() == 0:
+        kind = InputError if isinstance(failure, InputError) else RuntimeError
+        comm.bcast(cloudpickle.dumps((result, failure and kind(f"on rank 0: {failure}"))))
+    else:
+        result, failure = pickle.loads(comm.bcast(None))
+    if failure:
+        raise failure
+    return result

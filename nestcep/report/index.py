@@ -1,0 +1,65 @@
+"""A catalogue's files: the index page, and the table as ECSV and LaTeX."""
+
+import io
+import json
+import re
+
+from astropy.table import MaskedColumn, Table
+
+from nestcep.catalogue import Catalogue
+from nestcep.comparison.averaging import with_error
+from nestcep.presentation import Listing
+from nestcep.report.charts import draw_chart
+from nestcep.report.page import TEMPLATES, render_figures
+
+LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
+LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}", "±": r"$\pm$", "☉": r"$_\odot$", "\n": " "}
+LATEX |= {character: "\\" + character for character in "&%$#_{}"}
+
+
+def as_listing(catalogue: Catalogue) -> Listing:
+    units = catalogue.units
+    header = ["name", "verdict", *catalogue.leading[0], *(n.replace("_", " ") + f" ({u})" * bool(u) for n, u in units.items())]
+    rows = [
+        [e.name, e.verdict, *({True: "yes", False: "no"}[v] if isinstance(v, bool) else "" if v is None else f"{v:.6g}" for v in leading.values())]
+        + [with_error(e.averaged[name]["mean"], e.averaged[name]["sd"]) if name in e.averaged else "" for name in units]
+        for e, leading in zip(catalogue.entries, catalogue.leading, strict=True)
+    ]
+    return Listing("Results", header, rows)
+
+
+def _latex(listing: Listing) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join("".join(LATEX.get(character, character) for character in cell) for cell in cells) + r" \\"
+
+    parts = [rf"\begin{{tabular}}{{ll{'r' * (len(listing.header) - 2)}}}", r"\hline", line(listing.header), r"\hline"]
+    return "\n".join([*parts, *map(line, listing.rows), r"\hline", r"\end{tabular}", ""])
+
+
+def _ecsv(catalogue: Catalogue) -> str:
+    def column(values: list, unit: str = "") -> MaskedColumn:
+        filler = next((value for value in values if value is not None), 0.0)
+        return MaskedColumn([filler if v is None else v for v in values], mask=[v is None for v in values], unit=unit.replace("R☉", "solRad") or None)
+
+    entries = catalogue.entries
+    table = Table(meta=json.loads(json.dumps(catalogue.meta)))
+    for part in "name", "verdict":
+        # A spreadsheet would run text that starts like a formula.
+        table[part] = [re.sub(r"^(?=[=+\-@\t#])", "'", getattr(entry, part)) for entry in entries]
+    for name in catalogue.leading[0]:
+        table[name] = column([leading[name] for leading in catalogue.leading])
+    for name, unit in catalogue.units.items():
+        for suffix, part in ("", "mean"), ("_sd", "sd"), ("_q16", "q16"), ("_q84", "q84"):
+            table[name + suffix] = column([e.averaged.get(name, {}).get(part) for e in entries], unit)
+    text = io.StringIO()
+    table.write(text, format="ascii.ecsv", delimiter=",")
+    return text.getvalue()
+
+
+def render_index(catalogue: Catalogue) -> dict[str, bytes]:
+    """The files by relative path."""
+    listing = as_listing(catalogue)
+    pictures, files = render_figures((chart.name, chart.caption, draw_chart(chart)) for chart in catalogue.charts)
+    page = TEMPLATES.get_template("index.html").render(catalogue=catalogue, results=listing, pictures=pictures)
+    texts = {"index.html": page, "catalogue.ecsv": _ecsv(catalogue), "catalogue.tex": _latex(listing)}
+    return files | {name: text.encode() for name, text in texts.items()}

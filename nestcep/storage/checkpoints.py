@@ -1,0 +1,99 @@
+"""Finished models, kept as they end, so that running the same thing again resumes it."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from nestcep import __version__
+from nestcep.comparison.evidence import Evidence
+from nestcep.errors import InputError, StorageError
+from nestcep.model import Model
+from nestcep.samples import Samples
+from nestcep.storage.archive import decode, encode
+from nestcep.storage.files import write_atomically
+from nestcep.storage.journal import Journal, digest, set_aside
+from nestcep.storage.results import evidence_from_tree, evidence_to_tree
+
+KIND = "nestcep checkpoint"
+PROBES = 4
+# Other processors round differently; a change of data moves ln L by far more.
+TOLERANCE = 1e-10
+
+
+def fingerprint(model: Model, z: np.ndarray | None = None) -> np.ndarray:
+    """The parameters and likelihood at some points: by default, fixed ones from the prior."""
+    z = np.random.default_rng(0).standard_normal((PROBES, model.ndim)) if z is None else z
+    theta = model.prior.from_normal(z)
+    return np.column_stack([theta, model.log_likelihood(theta)]).ravel()
+
+
+def same(first: np.ndarray, second: np.ndarray) -> bool:
+    return first.shape == second.shape and np.allclose(first, second, rtol=TOLERANCE, atol=0)
+
+
+def _witness(model: Model, samples: Samples) -> np.ndarray:
+    """What a model's functions give at the first posterior samples."""
+    assert samples.z is not None
+    pointwise = model.pointwise(samples.columns(model.all_names)[:1]).ravel() if model.pointwise else []
+    return np.concatenate([fingerprint(model, samples.z[:PROBES]), pointwise])
+
+
+class Checkpoints(ExitStack):
+    """A folder of finished models, held by one job at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
+        except Timeout:
+            raise InputError(f"another job is writing to {folder}. Wait for it, or choose another folder.") from None
+        except NotImplementedError:
+            pass  # some cluster file systems have no locks; every write is still atomic
+        except OSError as error:
+            raise StorageError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+
+    def stem(self, model: Model, *task: object) -> Path:
+        """A name that changes with the task and settings, the priors, the parameters' order and the data."""
+        starts = [np.ravel(x) for x in (model.starts, model.check_starts) if x is not None]
+        numbers = " ".join(f"{x:.9g}" for x in np.concatenate([fingerprint(model), *starts]))
+        identity = model.name, model.labels, model.all_names, model.periodic, model.n_data, model.prior.describe()
+        return self.folder / digest(repr((__version__, *identity, *task)), numbers)
+
+    def load(self, stem: Path, model: Model) -> Evidence | None:
+        """The finished model, if its functions still give what they gave at its posterior samples."""
+        if not (path := stem.with_suffix(".h5")).exists():
+            return None
+        try:
+            tree = decode(KIND, path)
+        except InputError as error:
+            set_aside(path, error)
+            return None
+        evidence = evidence_from_tree(tree["evidence"])
+        samples = Samples.of(model, tree["z"], evidence.samples.array[:, model.ndim : len(model.all_names)])
+        return replace(evidence, samples=samples) if same(_witness(model, samples), tree["witness"]) else None
+
+    def keep(self, stem: Path, model: Model, evidence: Evidence) -> None:
+        tree = {"evidence": evidence_to_tree(evidence), "z": evidence.samples.z, "witness": _witness(model, evidence.samples)}
+        write_atomically(stem.with_suffix(".h5"), encode(KIND, tree))
+        for page in self.folder.glob(f"{stem.name}.*.h5"):
+            page.unlink()
+
+
+def run_journalled(task: Callable[[Model], Any], stem: Path, model: Model) -> Any:
+    """Run a task on a model whose likelihood values are saved as it goes, if this process can see the folder."""
+    if not (stem.parent / "lock").exists():
+        return task(model)
+    journal = Journal(stem, lambda theta, log_l: same(np.array(model.log_likelihood(theta)), np.array(log_l)))
+    try:
+        return task(model.through(partial(journal.recording, divisible=not model.vectorized)))
+    except (KeyboardInterrupt, SystemExit):
+        journal.save()
+        raise

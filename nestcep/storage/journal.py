@@ -1,0 +1,95 @@
+"""A record of likelihood values, from which a seeded run is replayed exactly up to where it was stopped."""
+
+import hashlib
+import secrets
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nestcep.errors import InputError
+from nestcep.parallel.spread import join
+from nestcep.storage.archive import decode, encode
+from nestcep.storage.files import write_atomically
+
+KIND = "nestcep journal"
+SAVE_SECONDS = 5.0
+
+
+def digest(*parts: np.ndarray | str) -> str:
+    content = (part.encode() if isinstance(part, str) else np.ascontiguousarray(part).tobytes() for part in parts)
+    return hashlib.blake2b(b"\0".join(content), digest_size=16).hexdigest()
+
+
+def set_aside(path: Path, error: InputError) -> None:
+    print(f"{error} Its part of the work is done again.", file=sys.stderr)
+    path.unlink(missing_ok=True)
+
+
+class Journal:
+    """Values by the digest of the batch that they belong to, in files `stem`.*.h5 that are only ever added to.
+
+    A batch of a function that takes points one by one can be saved part-way, however slow that function is.
+    Each file also holds the best point of its last batch, which `still_holds` tries on the function as it is now.
+    """
+
+    def __init__(self, stem: Path, still_holds: Callable[[np.ndarray, float], bool]) -> None:
+        self.stem = stem
+        self.known: dict[tuple[str, int], Any] = {}
+        self.unsaved: list[dict[str, Any]] = []
+        self.witness: tuple[np.ndarray, float] | None = None
+        self.saved_at, self.step = time.monotonic(), 64
+        for path in self._files():
+            try:
+                page = decode(KIND, path)
+            except InputError as error:
+                set_aside(path, error)
+                continue
+            if page["witness"] and not still_holds(*page["witness"]):
+                self.discard()
+                break
+            self.known |= {(entry["batch"], entry["first"]): entry["values"] for entry in page["entries"]}
+
+    def _files(self) -> list[Path]:
+        return sorted(self.stem.parent.glob(f"{self.stem.name}.*.h5"))
+
+    def recording(self, function: Callable[..., Any], *, divisible: bool) -> Callable[..., Any]:
+        """`function`, answered from the record where it can be."""
+
+        def recorded(*arrays: np.ndarray) -> Any:
+            batch, first, parts = digest(*arrays), 0, []
+            while first < len(arrays[0]):
+                values = self.known.pop((batch, first), None)
+                if values is None:
+                    values = self._evaluate(function, [a[first : first + self.step if divisible else None] for a in arrays])
+                    self.unsaved.append({"batch": batch, "first": first, "values": values})
+                parts.append(values)
+                first += len(values[0] if isinstance(values, tuple | list) else values)
+                if time.monotonic() > self.saved_at + SAVE_SECONDS:
+                    self.save()
+            return join(parts)
+
+        return recorded
+
+    def _evaluate(self, function: Callable[..., Any], arrays: list[np.ndarray]) -> Any:
+        start = time.monotonic()
+        values = function(*arrays)
+        if len(arrays[0]) == self.step and time.monotonic() - start < SAVE_SECONDS / 2:
+            self.step *= 2
+        if isinstance(values, np.ndarray) and values.shape == arrays[0].shape[:1] and np.isfinite(values.max()):
+            self.witness = arrays[0][values.argmax()].copy(), float(values.max())
+        return values
+
+    def save(self) -> None:
+        if self.unsaved:
+            page = encode(KIND, {"entries": self.unsaved, "witness": self.witness})
+            write_atomically(self.stem.with_name(f"{self.stem.name}.{secrets.token_hex(6)}.h5"), page)
+        self.unsaved, self.saved_at = [], time.monotonic()
+
+    def discard(self) -> None:
+        self.known = {}
+        for path in self._files():
+            path.unlink(missing_ok=True)
