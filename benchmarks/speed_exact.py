@@ -22,7 +22,11 @@ import nestcep
 
 TARGET, PATIENCE = 0.05, 300
 # A 200-point run that takes 35 s would need over five minutes for the live points that 0.05 takes.
-RIVALS = {"dynesty": (rivals.run_dynesty, 35), "ultranest": (rivals.run_ultranest, 35), "nautilus": (rivals.run_nautilus, PATIENCE)}
+RIVALS = {
+    "dynesty": (rivals.run_dynesty, 35),
+    "ultranest": (rivals.run_ultranest, 35),
+    "nautilus": (rivals.run_nautilus, PATIENCE),
+}
 
 
 def repeat(once):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from nestcep import cepheid, estimators, fourier, priors
+    from nestcep import cepheid, estimators, fourier, planets, priors
     from nestcep.comparison.api import compare, evidence, load, rank
     from nestcep.comparison.evidence import Evidence
     from nestcep.comparison.result import Comparison
@@ -26,6 +26,7 @@ __all__ = [
     "evidence",
     "fourier",
     "load",
+    "planets",
     "priors",
     "rank",
 ]

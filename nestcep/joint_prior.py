@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nestcep.errors import Declined, InputError
-from nestcep.priors import Given, GPrior, Prior, as_prior, from_cube, to_cube
+from nestcep.priors import Given, Prior, as_prior, from_cube, to_cube
 
 Batched = Callable[[np.ndarray], np.ndarray]
 
@@ -31,7 +31,7 @@ class NamedPriors:
                         f"the prior of {key!r} depends on {argument!r}, which must come before it."
                     )
             first = len(self.names)
-            columns = slice(first, first + prior.size) if isinstance(prior, GPrior) else first
+            columns = slice(first, first + prior.size) if prior.joint else first
             self.blocks[names[0] if len(names) == 1 else f"{names[0]}…{names[-1]}"] = (prior, columns)
             self.names += names
 
@@ -61,11 +61,10 @@ class NamedPriors:
 
     def log_density_of(self, names: Sequence[str], theta: np.ndarray) -> np.ndarray | float:
         """ln of the product of some parameters' own priors."""
-        if missing := [name for name in names if name not in self.blocks]:
-            raise Declined(
-                f"{', '.join(missing)} must each have a prior of their own; pass null_model= instead."
-            )
-        blocks = (self.blocks[name] for name in names)
+        members = {key: set(np.ravel(np.array(self.names)[at])) for key, (_, at) in self.blocks.items()}
+        if any(own & set(names) and not own <= set(names) for own in members.values()):
+            raise Declined("a nested parameter shares its prior with others; pass null_model= instead.")
+        blocks = (self.blocks[key] for key, own in members.items() if own <= set(names))
         return sum((prior.log_density(theta[:, at], self.given(theta)) for prior, at in blocks), start=0.0)
 
     def describe(self) -> dict[str, str]:

@@ -52,5 +52,9 @@ def draw_gaussian(roots: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.
     """Draws of β (n, k) from those factors and standard normal noise (n, k), and ln of their density."""
     draws, size = roots[:, -1, :-1] + noise, noise.shape[1]
     for i in reversed(range(size)):
-        draws[:, i] = (draws[:, i] - (roots[:, i + 1 : size, i] * draws[:, i + 1 :]).sum(axis=1)) / roots[:, i, i]
-    return draws, log_standard_normal(noise) + np.log(np.diagonal(roots, axis1=1, axis2=2)[:, :-1]).sum(axis=1)
+        draws[:, i] = (draws[:, i] - (roots[:, i + 1 : size, i] * draws[:, i + 1 :]).sum(axis=1)) / roots[
+            :, i, i
+        ]
+    return draws, log_standard_normal(noise) + np.log(np.diagonal(roots, axis1=1, axis2=2)[:, :-1]).sum(
+        axis=1
+    )

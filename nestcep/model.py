@@ -67,6 +67,9 @@ class Model:
     starts, check_starts
         Points (k, ndim) from which an optimiser reaches every mode. `starts` replaces the first exploration and
         `check_starts` the second, so the two must be chosen in different ways.
+    explorer
+        The model's own search, in place of both: `explorer(target, rng, effort, check)` returns a description and
+        a `nestcep.sampling.guide.Density`. It must search in another way when `check` is true.
     collapsed
         What the likelihood has integrated out. `derived`, `pointwise` and `predict` get those parameters too,
         after the others.
@@ -92,6 +95,7 @@ class Model:
         predict: Callable[..., Any] | None = None,
         starts: np.ndarray | None = None,
         check_starts: np.ndarray | None = None,
+        explorer: Callable[..., tuple[str, Any]] | None = None,
         collapsed: Collapsed | None = None,
         nests: Mapping[str, Mapping[str, float] | Callable[..., Any]] | None = None,
         labels: Mapping[str, int | str] | None = None,
@@ -108,7 +112,7 @@ class Model:
         self.predict: Callable[..., np.ndarray] | None = _batched(predict, vectorized)
         self.nests = {k: _batched(n, vectorized) if callable(n) else n for k, n in (nests or {}).items()}
         self.n_data = n_data
-        self.starts, self.check_starts = starts, check_starts
+        self.starts, self.check_starts, self.explorer = starts, check_starts, explorer
         self.collapsed, self.labels = collapsed, dict(labels or {})
         if not 1 <= self.ndim <= MAX_PARAMETERS:
             raise InputError(f"model {name!r} has {self.ndim} parameters; it needs 1 to {MAX_PARAMETERS}.")

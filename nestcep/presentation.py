@@ -1,9 +1,12 @@
 """What an application wants shown, as plain data. It is stored with the result, so a report needs no model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+from nestcep.samples import Samples
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,15 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class Corner:
+    """A corner plot of equally weighted samples (n, len(labels))."""
+
+    title: str
+    labels: list[str]
+    samples: np.ndarray
+
+
+@dataclass(frozen=True)
 class Listing:
     """A table of text."""
 
@@ -57,11 +69,11 @@ class Presentation:
     headline
         The answer in a few words.
     averaged
-        The quantities to average and show. The first is also drawn.
+        The quantities to average and show. `featured` is the one to draw with each model's share.
     labels
         A readable name and a unit for each quantity.
     corners
-        The parameters of each corner plot, by title.
+        By default, one of the most probable model's parameters.
     notes
         What the reader must know about this result.
     summary
@@ -73,8 +85,9 @@ class Presentation:
     title: str = "Model comparison"
     headline: str = ""
     averaged: list[str] = field(default_factory=list)
+    featured: str = ""
     labels: dict[str, list[str]] = field(default_factory=dict)
-    corners: dict[str, list[str]] = field(default_factory=dict)
+    corners: list[Corner] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     summary: list[Listing] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
@@ -89,6 +102,9 @@ class Presentation:
 
     def axis_label(self, name: str) -> str:
         return f"{self.label(name)} ({self.unit(name)})" if self.unit(name) else self.label(name)
+
+    def corner(self, title: str, samples: Samples, names: Sequence[str]) -> Corner:
+        return Corner(title, [self.axis_label(name) for name in names], samples.columns(names))
 
 
 def points(x: np.ndarray, y: np.ndarray, error: np.ndarray, groups: np.ndarray | None = None) -> list[Trace]:

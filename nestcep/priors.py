@@ -22,6 +22,7 @@ __all__ = [
     "LogUniform",
     "ModifiedJeffreys",
     "Normal",
+    "Polar",
     "Prior",
     "Rayleigh",
     "Tabulated",
@@ -51,6 +52,8 @@ class Prior:
     """
 
     size = 1
+    # Whether arrays are (n, size) rather than (n,).
+    joint = False
     quantile: Callable[..., np.ndarray]
     cdf: Callable[..., np.ndarray]
     log_pdf: Callable[..., np.ndarray]
@@ -275,6 +278,8 @@ class GPrior(Prior):
     Give it under a tuple of k names. Arrays have shape (n_points, k).
     """
 
+    joint = True
+
     def __init__(self, design: ArrayLike, scale: Argument) -> None:
         super().__init__(scale)
         self.require("scale > 0", lambda scale: scale > 0)
@@ -299,6 +304,35 @@ class GPrior(Prior):
     def log_pdf(self, x: np.ndarray, scale: Any) -> np.ndarray:
         z = x @ self.root.T / np.reshape(scale, (-1, 1))
         return log_standard_normal(z) + self.log_det_root - self.size * np.log(scale)
+
+
+class Polar(Prior):
+    """A radius with any prior, and a uniform angle in radians, under a tuple of two names.
+
+    They are sampled as a point in a plane, ρ² = −2 ln(1 − F(radius)), so the angle has no seam, and does not
+    matter at radius zero.
+    """
+
+    size, joint = 2, True
+
+    def __init__(self, radius: Prior) -> None:
+        super().__init__()
+        self.radius = as_prior(radius, "the radius")
+
+    def from_normal(self, z: np.ndarray, given: Given) -> np.ndarray:
+        radius = self.radius.from_normal(-from_cube(np.exp(-0.5 * (z[:, 0] ** 2 + z[:, 1] ** 2))), given)
+        return np.column_stack([radius, np.arctan2(-z[:, 1], -z[:, 0]) + np.pi])
+
+    def to_normal(self, x: np.ndarray, given: Given) -> np.ndarray:
+        rho = np.sqrt(-2 * log_ndtr(-self.radius.to_normal(x[:, 0], given)))
+        return rho[:, None] * np.column_stack([np.cos(x[:, 1]), np.sin(x[:, 1])])
+
+    def log_density(self, x: ArrayLike, given: Given | None = None) -> np.ndarray:
+        radius, angle = np.asarray(x, float).T
+        return _within(angle, 0, 2 * np.pi, self.radius.log_density(radius, given) - LOG_2PI)
+
+    def __repr__(self) -> str:
+        return f"{self.radius!r} with a uniform angle"
 
 
 class _Frozen(Prior):

@@ -16,7 +16,14 @@ PIVOT = 1.2
 FEWEST_STARS = 4
 # Stars further than this many standard deviations from a relation, such as Type II Cepheids, are left out of it.
 CLIP = 4.0
-COLUMNS = ("distance", "distance_statistical", "radius", "absolute_magnitude", "angular_diameter", "projection_factor")
+COLUMNS = (
+    "distance",
+    "distance_statistical",
+    "radius",
+    "absolute_magnitude",
+    "angular_diameter",
+    "projection_factor",
+)
 
 
 def entry_details(result: Comparison) -> dict[str, Any]:
@@ -29,7 +36,11 @@ def entry_details(result: Comparison) -> dict[str, Any]:
     if "absolute_magnitude" in result.best.samples:
         magnitude = result.average("absolute_magnitude")
         relations["luminosity"] = (magnitude.mean, magnitude.sd, 5 * shared)
-    return {"period": extra["catalogue_period"], "constrained": extra["distance_constrained"], "relations": relations}
+    return {
+        "period": extra["catalogue_period"],
+        "constrained": extra["distance_constrained"],
+        "relations": relations,
+    }
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,9 @@ def fit_line(x: np.ndarray, y: np.ndarray, error: np.ndarray) -> Line:
     weights = 1 / (error**2 + scatters[:, None] ** 2)
     precisions = np.einsum("sn,ni,nj->sij", weights, design, design)
     lines = np.linalg.solve(precisions, ((weights * y) @ design)[:, :, None])[:, :, 0]
-    log_p = (np.log(weights) - weights * (y - lines @ design.T) ** 2).sum(axis=1) / 2 - np.linalg.slogdet(precisions)[1] / 2
+    log_p = (np.log(weights) - weights * (y - lines @ design.T) ** 2).sum(axis=1) / 2 - np.linalg.slogdet(
+        precisions
+    )[1] / 2
     chosen = resample(normalise(log_p), 10_000, rng)
     noise = np.linalg.cholesky(np.linalg.inv(precisions[chosen])) @ rng.standard_normal((len(chosen), 2, 1))
     level, slope = (lines[chosen] + noise[:, :, 0]).T
@@ -67,25 +80,36 @@ def _fit_with_clipping(x: np.ndarray, y: np.ndarray, error: np.ndarray) -> tuple
         others = kept & (np.arange(len(x)) != suspect)
         line = fit_line(x[others], y[others], error[others])
         predicted = line.level + line.slope * x[suspect]
-        if abs(y[suspect] - predicted.mean()) < CLIP * np.sqrt(predicted.var() + np.mean(line.scatter**2) + error[suspect] ** 2):
+        if abs(y[suspect] - predicted.mean()) < CLIP * np.sqrt(
+            predicted.var() + np.mean(line.scatter**2) + error[suspect] ** 2
+        ):
             break
         kept = others
     return fit_line(x[kept], y[kept], error[kept]), kept
 
 
 def _relation(entries: list[Entry], name: str, label: str) -> tuple[dict[str, Any], Panel] | None:
-    usable = [e for e in entries if e.verdict == VERIFIED and e.details["constrained"] and name in e.details["relations"]]
+    usable = [
+        e
+        for e in entries
+        if e.verdict == VERIFIED and e.details["constrained"] and name in e.details["relations"]
+    ]
     x = np.log10([e.details["period"] for e in usable]) - PIVOT
     if len(usable) < FEWEST_STARS or len(set(x)) < 3:
         return None
     y, total, shared = np.array([e.details["relations"][name] for e in usable]).T
     error = np.sqrt(np.maximum(total**2 - shared**2, (0.05 * total) ** 2))
     line, kept = _fit_with_clipping(x, y, error)
-    fit: dict[str, Any] = {part: Summary.of(getattr(line, part)).as_dict() for part in ("level", "slope", "scatter")}
+    fit: dict[str, Any] = {
+        part: Summary.of(getattr(line, part)).as_dict() for part in ("level", "slope", "scatter")
+    }
     fit |= {"pivot": PIVOT, "level_systematic": float(np.median(shared)), "stars": int(kept.sum())}
     fit["left_out"] = [e.name for e, keep in zip(usable, kept, strict=True) if not keep]
     grid = np.linspace(x.min(), x.max(), 50)
-    traces = [*points(x + PIVOT, y, error, np.where(kept, "fitted", "left out")), band(grid + PIVOT, line.level[:, None] + line.slope[:, None] * grid)]
+    traces = [
+        *points(x + PIVOT, y, error, np.where(kept, "fitted", "left out")),
+        band(grid + PIVOT, line.level[:, None] + line.slope[:, None] * grid),
+    ]
     return fit, Panel("log₁₀ period (d)", label, traces, invert_y=name == "luminosity")
 
 
@@ -93,14 +117,33 @@ def build_catalogue(entries: list[Entry]) -> Catalogue:
     labels = {"radius": "log₁₀ radius (R☉)", "luminosity": "absolute V magnitude"}
     fitted = {name: found for name, label in labels.items() if (found := _relation(entries, name, label))}
     rows = [
-        [labels[name], *(with_error(fit[part]["mean"], fit[part]["sd"]) for part in ("level", "slope", "scatter"))]
+        [
+            labels[name],
+            *(with_error(fit[part]["mean"], fit[part]["sd"]) for part in ("level", "slope", "scatter")),
+        ]
         + [f"{fit['level_systematic']:.3f}", str(fit["stars"]), ", ".join(fit["left_out"])]
         for name, (fit, _) in fitted.items()
     ]
-    header = ["quantity", f"at log P = {PIVOT}", "slope", "intrinsic scatter", "level's error from p", "stars", "left out"]
+    header = [
+        "quantity",
+        f"at log P = {PIVOT}",
+        "slope",
+        "intrinsic scatter",
+        "level's error from p",
+        "stars",
+        "left out",
+    ]
     caption = "Fitted to the verified stars whose distance the data constrain."
-    charts = [Chart("relations", "Period-radius and period-luminosity relations, with 95% bands.", [p for _, p in fitted.values()])]
-    leading = [{"period": e.details.get("period"), "constrained": e.details.get("constrained")} for e in entries]
+    charts = [
+        Chart(
+            "relations",
+            "Period-radius and period-luminosity relations, with 95% bands.",
+            [p for _, p in fitted.values()],
+        )
+    ]
+    leading = [
+        {"period": e.details.get("period"), "constrained": e.details.get("constrained")} for e in entries
+    ]
     return Catalogue(
         entries,
         COLUMNS,

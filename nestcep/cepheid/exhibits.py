@@ -143,20 +143,18 @@ def present(problem: Problem, result: Comparison, budget: Mapping[str, Systemati
             "unknown" if shift is None else f"{shift:+.2g} pc",
         ]
     ]
-    corners = {
-        result.best.name: [
-            n
-            for n in ("distance_statistical", *OTHER_LABELS, "phase_shift")
-            if n in samples and n not in ORBIT
-        ]
-    }
+    names = [
+        n for n in ("distance_statistical", *OTHER_LABELS, "phase_shift") if n in samples and n not in ORBIT
+    ]
+    corners = [result.presentation.corner(result.best.name, samples, names)]
     if problem.star.options.binary:
         odds = _binary_odds(result)
         extra["binary"] = {"log_bayes_factor": odds.log, "log_bayes_factor_err": odds.log_err}
-        extra["binary"] |= {name: result.average(name).as_dict() for name in ORBIT[:3]}
+        extra["binary"] |= {name: result.average(name).as_dict() for name in ORBIT}
         facts += [["ln Bayes factor for a companion", with_error(odds.log, odds.log_err)]]
-        facts += [[labels[name][0], str(replace(result.average(name), probability=1))] for name in ORBIT[:3]]
-        corners["the orbit"] = list(ORBIT[:3])
+        facts += [[labels[name][0], str(replace(result.average(name), probability=1))] for name in ORBIT]
+        orbit = next(e.samples for e in result.ranked if ORBIT[0] in e.samples)
+        corners.append(result.presentation.corner("the orbit", orbit, ORBIT))
     listings = [sensitivity_listing(result, quantity), _inputs(problem)]
     if budget:
         extra["error_budget"] = _budget(result, budget, quantity)
@@ -166,5 +164,15 @@ def present(problem: Problem, result: Comparison, budget: Mapping[str, Systemati
     summary = [Listing("Also", ["", "value"], facts)]
     charts = star_charts(problem, result)
     return Presentation(
-        problem.star.name, headline, averaged, labels, corners, notes, summary, listings, charts, extra
+        problem.star.name,
+        headline,
+        averaged,
+        quantity,
+        labels,
+        corners,
+        notes,
+        summary,
+        listings,
+        charts,
+        extra,
     )

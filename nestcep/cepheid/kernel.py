@@ -63,12 +63,17 @@ def _set_angle(turn: np.ndarray, timing: np.ndarray, row: int, point: np.ndarray
 def _next_harmonic(turn: np.ndarray, lane: int) -> tuple[float, float]:
     """cos jθ and sin jθ, leaving those of j + 1."""
     cos, sin = turn[2, lane], turn[3, lane]
-    turn[2, lane], turn[3, lane] = cos * turn[0, lane] - sin * turn[1, lane], sin * turn[0, lane] + cos * turn[1, lane]
+    turn[2, lane], turn[3, lane] = (
+        cos * turn[0, lane] - sin * turn[1, lane],
+        sin * turn[0, lane] + cos * turn[1, lane],
+    )
     return cos, sin
 
 
 @compiled
-def _add_curve(matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray) -> None:
+def _add_curve(
+    matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray
+) -> None:
     """The harmonics' rows of the matrix, at each lane's own phases.
 
     Products of harmonics are sums of harmonics, so Σ w exp(imθ) up to twice the order gives them all.
@@ -115,7 +120,9 @@ def _add_curve(matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: n
 
 
 @compiled
-def _size_terms(rows: SizeRows, start: int, end: int, point: np.ndarray, out: np.ndarray, valid: np.ndarray) -> None:
+def _size_terms(
+    rows: SizeRows, start: int, end: int, point: np.ndarray, out: np.ndarray, valid: np.ndarray
+) -> None:
     """Each size row's derivatives by the V and velocity harmonics, then its linearised value: `out` (k, rows, LANES)."""
     first, size = 2 * rows.light_order, len(rows.velocity)
     turn, swing = np.empty((4, LANES)), np.empty(LANES)
@@ -140,7 +147,9 @@ def _size_terms(rows: SizeRows, start: int, end: int, point: np.ndarray, out: np
             if not diameter > 0:
                 valid[lane], diameter = False, 1.0
             slope = per_size * point[GAIN, lane] / diameter
-            out[first + size, at, lane] = rows.value[row] - per_size * math.log(diameter) + slope * swing[lane]
+            out[first + size, at, lane] = (
+                rows.value[row] - per_size * math.log(diameter) + slope * swing[lane]
+            )
             swing[lane] = slope
         for j in range(first, first + size):
             for lane in range(LANES):
@@ -148,7 +157,9 @@ def _size_terms(rows: SizeRows, start: int, end: int, point: np.ndarray, out: np
 
 
 @compiled
-def _add_size_rows(matrix: np.ndarray, rows: SizeRows, point: np.ndarray, factors: np.ndarray, valid: np.ndarray) -> None:
+def _add_size_rows(
+    matrix: np.ndarray, rows: SizeRows, point: np.ndarray, factors: np.ndarray, valid: np.ndarray
+) -> None:
     """Add Σ w x xᵀ to the rows of the harmonics and the data."""
     count = 2 * rows.light_order + len(rows.velocity) + 1
     first, total = len(matrix) - count, np.empty(LANES)
@@ -158,9 +169,16 @@ def _add_size_rows(matrix: np.ndarray, rows: SizeRows, point: np.ndarray, factor
         _size_terms(rows, start, end, point, terms, valid)
         for i in range(count):
             for row in range(start, end):
-                weight, per_light, kind, offset = rows.weight[row], rows.per_light[row], rows.factor[row], rows.offset_column[row]
+                weight, per_light, kind, offset = (
+                    rows.weight[row],
+                    rows.per_light[row],
+                    rows.factor[row],
+                    rows.offset_column[row],
+                )
                 for lane in range(LANES):
-                    weighted[0, row - start, lane] = weight * factors[kind, lane] * terms[i, row - start, lane]
+                    weighted[0, row - start, lane] = (
+                        weight * factors[kind, lane] * terms[i, row - start, lane]
+                    )
                 for lane in range(LANES):
                     matrix[first + i, rows.mean_column, lane] += per_light * weighted[0, row - start, lane]
                 if offset >= 0:
@@ -211,7 +229,13 @@ def collapse(
         for index in range(2):
             rows = curves[index]
             if len(rows.value):
-                _add_curve(matrix, rows, points[block], factors[block, rows.factor], orbit[block, : orbit.shape[1] * (1 - index)])
+                _add_curve(
+                    matrix,
+                    rows,
+                    points[block],
+                    factors[block, rows.factor],
+                    orbit[block, : orbit.shape[1] * (1 - index)],
+                )
         _add_size_rows(matrix, sizes, points[block], factors[block], valid)
         factorise(matrix, result[block, 0], valid)
         for lane in range(LANES):

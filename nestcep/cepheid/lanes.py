@@ -77,5 +77,3 @@ def back_substitute(matrix: np.ndarray, noise: np.ndarray) -> None:
                 total[lane] -= matrix[k, i, lane] * noise[k, lane]
         for lane in range(LANES):
             noise[i, lane] = total[lane] * matrix[i, i, lane]
-
-

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.cepheid.binary import ORBIT
+from nestcep.cepheid.binary import ORBIT, with_angles
 from nestcep.cepheid.collapsed import CollapsedLikelihood, linear_priors
 from nestcep.cepheid.full import FullLikelihood
+from nestcep.cepheid.orbit_search import explore_binary
 from nestcep.cepheid.physics import angular_gain
 from nestcep.cepheid.problem import COLLAPSED_NORMALS, Problem
 from nestcep.cepheid.smooth import Smooth, fit_sizes, size_and_swing
@@ -29,16 +30,14 @@ def _labels(problem: Problem, orders: dict[str, int], binary: bool) -> dict[str,
     return labels | ({"companions": int(binary)} if problem.star.options.binary else {})
 
 
-def _sampled_priors(problem: Problem, binary: bool) -> dict[str, Prior]:
-    left_out = COLLAPSED_NORMALS + (() if binary else ORBIT)
-    return {name: prior for name, prior in problem.priors.items() if name not in left_out}
+def _sampled_priors(problem: Problem, binary: bool) -> dict[Any, Prior]:
+    priors = {name: prior for name, prior in problem.priors.items() if name not in COLLAPSED_NORMALS + ORBIT}
+    return priors | with_angles(problem.priors) if binary else priors
 
 
-def _starts(
-    problem: Problem, priors: dict[str, Prior], fits: dict[str, Smooth], binary: bool
-) -> dict[str, Any]:
-    """`starts` near the modes, from the quick fits, and `check_starts` that ignore what those say of the distance."""
-    joint = NamedPriors(priors)
+def _starts(problem: Problem, fits: dict[str, Smooth]) -> dict[str, np.ndarray]:
+    """z of `starts` near the modes, from the quick fits, and `check_starts` that ignore what those say of the distance."""
+    joint = NamedPriors(priors := _sampled_priors(problem, False))
     guess = dict(zip(joint.names, joint.from_normal(np.zeros((1, len(priors))))[0], strict=True))
     far = guess["distance_statistical"]
     for kind, fit in fits.items():
@@ -67,7 +66,19 @@ def _within_prior(joint: NamedPriors, guesses: list[dict[str, Any]]) -> np.ndarr
     with np.errstate(invalid="ignore", divide="ignore"):
         z = np.nan_to_num(joint.to_normal(np.array([list(g.values()) for g in guesses])))
     # A guess outside a user's prior starts near its edge instead.
-    return joint.from_normal(np.where(np.abs(z) > 8, 2 * np.sign(z), z))
+    return np.where(np.abs(z) > 8, 2 * np.sign(z), z)
+
+
+def _search(problem: Problem, fits: dict[str, Smooth], binary: bool) -> dict[str, Any]:
+    """The options of `Model` that say how to explore it."""
+    starts, joint = _starts(problem, fits), NamedPriors(_sampled_priors(problem, False))
+    if not binary or problem.orbit is None:
+        return {name: joint.from_normal(z) for name, z in starts.items()}
+    best = problem.orbit.mixtures[0].means[problem.orbit.mixtures[0].weights.argmax(), 1:]
+    start = NamedPriors(_sampled_priors(problem, True)).from_normal(
+        np.append(starts["starts"][0], best)[None]
+    )
+    return {"explorer": partial(explore_binary, problem.orbit, starts), "starts": start}
 
 
 def collapsed_model(problem: Problem, orders: dict[str, int], binary: bool = False) -> Model:
@@ -75,15 +86,14 @@ def collapsed_model(problem: Problem, orders: dict[str, int], binary: bool = Fal
     priors = _sampled_priors(problem, binary)
     curves = {kind: problem.curve(kind, order)[0] for kind, order in orders.items()}
     fits = fit_sizes(problem.rows, problem.theta, curves)
-    likelihood = CollapsedLikelihood(problem, orders, tuple(priors), fits["velocity"].shape)
+    likelihood = CollapsedLikelihood(problem, orders, NamedPriors(priors).names, fits["velocity"].shape)
     return Model(
         model_name(orders, binary),
         priors,
         likelihood,
         vectorized=True,
-        periodic=ORBIT[3:] if binary else (),
         pointwise=likelihood.full.pointwise,
-        **_starts(problem, priors, fits, binary),
+        **_search(problem, fits, binary),
         collapsed=Collapsed(likelihood.linear, likelihood.draw, likelihood.full),
         nests={
             model_name(orders | {kind: order - 1}, binary): partial(likelihood.log_null_ratio, kind)

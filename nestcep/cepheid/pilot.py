@@ -38,7 +38,7 @@ def run_pilot(star: Star, rows: dict[str, Rows]) -> Pilot:
                 'an observer or instrument. Merge them, or set source = "…" for the file.'
             )
     fit, notes = _best_ephemeris(star, rows)
-    fit.iterate(ORDER, 8)
+    fit.iterate(ORDER, 30)
     notes += _check_phases(star, fit) + _name_oddities(fit)
     orders = {}
     for kind, smooth in fit.fits.items():
@@ -54,7 +54,7 @@ def run_pilot(star: Star, rows: dict[str, Rows]) -> Pilot:
 
 def _best_ephemeris(star: Star, rows: dict[str, Rows]) -> tuple[RobustFit, list[str]]:
     trials = [
-        RobustFit(rows, start, star.period).iterate(6, 7, (0.6,)) for start in candidates(rows, star.period)
+        RobustFit(rows, start, star.period).iterate(8, 10, (0.5,)) for start in candidates(rows, star.period)
     ]
     best, *others = sorted(trials, key=lambda trial: -trial.score)
     times = np.concatenate([these.series.time for these in rows.values()])

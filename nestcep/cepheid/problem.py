@@ -6,12 +6,22 @@ from functools import cached_property
 import numpy as np
 
 from nestcep import harmonics
-from nestcep.cepheid.binary import ORBIT, orbit_priors
+from nestcep.cepheid.binary import orbit_priors
 from nestcep.cepheid.distance_priors import SCALE_HEIGHT, SCALE_HEIGHT_SD, DiskAndBeyond, ExponentialDisk
 from nestcep.cepheid.options import MAX_ORDER
+from nestcep.cepheid.orbit_search import OrbitSearch, search_orbit
 from nestcep.cepheid.physics import Physics
 from nestcep.cepheid.pilot import Pilot, run_pilot
-from nestcep.cepheid.rows import DECADE, phase_terms, FEWEST_ROWS, TYPICAL_ERROR, Ephemeris, Rows, build_rows, choose_colour
+from nestcep.cepheid.rows import (
+    DECADE,
+    phase_terms,
+    FEWEST_ROWS,
+    TYPICAL_ERROR,
+    Ephemeris,
+    Rows,
+    build_rows,
+    choose_colour,
+)
 from nestcep.cepheid.smooth import PHASE_SHIFT_SD, Smooth, fit_curve
 from nestcep.cepheid.star import Star
 from nestcep.errors import InputError, unknown
@@ -33,10 +43,21 @@ class Problem:
     rows: dict[str, Rows]
     ephemeris: Ephemeris
     pilot: Pilot | None
+    orbit: OrbitSearch | None = None
     _curves: dict[tuple[str, int], tuple[Smooth, GPrior]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, star: Star) -> "Problem":
+        problem = cls._weighed(star, 0.0)
+        if not star.options.binary:
+            return problem
+        # An orbit passes for scatter and offsets, so the rows are weighed again without it.
+        for _ in range(2 if problem.pilot else 0):
+            problem = cls._weighed(star, problem._search_orbit().curve)
+        return replace(problem, orbit=problem._search_orbit())
+
+    @classmethod
+    def _weighed(cls, star: Star, orbit: np.ndarray | float) -> "Problem":
         physics = star.options.physics(choose_colour(star), star.period, star.ebv)
         rows, pilot = build_rows(star, physics), None
         ephemeris = Ephemeris(
@@ -53,11 +74,18 @@ class Problem:
                 k: r.with_errors(np.nan_to_num(r.series.error, nan=TYPICAL_ERROR[k])) for k, r in rows.items()
             }
         else:
-            pilot = run_pilot(star, rows)
-            rows, ephemeris = pilot.rows, pilot.ephemeris
+            pilot = run_pilot(
+                star, rows | {"velocity": rows["velocity"].with_values(star.velocities.value - orbit)}
+            )
+            rows = pilot.rows | {"velocity": pilot.rows["velocity"].with_values(star.velocities.value)}
+            ephemeris = pilot.ephemeris
         if star.options.phase_cut is not None and "colour" in rows:
             rows = rows | {"colour": _cut(rows["colour"], ephemeris, *star.options.phase_cut)}
         return cls(star, physics, rows, ephemeris, pilot)
+
+    def _search_orbit(self) -> OrbitSearch:
+        order = min(self.pilot.orders["velocity"] + 1 if self.pilot else 6, self.highest_orders["velocity"])
+        return search_orbit(self.rows["velocity"], self.curve("velocity", order)[0], self.priors)
 
     def __getstate__(self) -> dict[str, object]:
         """Workers need no quick fits, which are most of the bulk."""
@@ -78,7 +106,12 @@ class Problem:
     @cached_property
     def phase_terms(self) -> dict[tuple[str, str], np.ndarray]:
         """`rows.phase_terms` for each kind of row and curve."""
-        pairs = ((kind, curve) for kind, rows in self.rows.items() for curve in self.highest_orders if rows.terms or curve == kind)
+        pairs = (
+            (kind, curve)
+            for kind, rows in self.rows.items()
+            for curve in self.highest_orders
+            if rows.terms or curve == kind
+        )
         return {pair: phase_terms(self.rows, self.ephemeris.epoch, *pair) for pair in pairs}
 
     def curve(self, kind: str, order: int) -> tuple[Smooth, GPrior]:
@@ -114,11 +147,13 @@ class Problem:
             priors["p"] = Uniform(0.3, 3)
         if not basic:
             # Over a short span, it is the pilot's period that is uncertain.
-            reach = max(np.abs(r.series.time - self.ephemeris.epoch).max() for r in self.rows.values()) / DECADE
+            reach = (
+                max(np.abs(r.series.time - self.ephemeris.epoch).max() for r in self.rows.values()) / DECADE
+            )
             priors["phase_rate"] = Normal(0, PHASE_CORRECTION_SD / min(reach, 1))
             priors["phase_curvature"] = Normal(0, PHASE_CORRECTION_SD)
         if options.binary:
-            priors |= orbit_priors(self.star)
+            priors |= orbit_priors(self.star.period)
         spelling = {"distance": "distance_statistical", "angular_diameter": "phi0", "projection_factor": "p"}
         for name, spec in options.priors.items():
             if (parameter := spelling.get(name, name)) not in priors:
@@ -132,7 +167,7 @@ def _checked(name: str, prior: Prior, star: str) -> Prior:
     """The user's prior, cut at zero if the parameter is positive."""
     if name in COLLAPSED_NORMALS and type(prior) is not Normal:
         raise InputError(f"{star}, [priors]: {name} is integrated out, so its prior must be normal.")
-    if name not in (*COLLAPSED_NORMALS, "phase_shift", "phase_rate", "phase_curvature", *ORBIT[3:]):
+    if name not in (*COLLAPSED_NORMALS, "phase_shift", "phase_rate", "phase_curvature"):
         if type(prior) is Normal:
             return TruncatedNormal(prior.arguments[0], prior.arguments[1], 0.0)
         if prior.transform([1e-12])[0] < 0:

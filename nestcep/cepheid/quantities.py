@@ -29,10 +29,9 @@ def _solve(problem: Problem, physics: Physics, labels: Mapping[str, int | str]) 
     """ln(distance / p) up to a constant, ln φ₀ and the mean V₀, from a quick fit with other constants."""
     rows, old = dict(problem.rows), problem.physics
     for kind in rows.keys() & {"light", "colour"}:
-        series, band = rows[kind].series, rows[kind].label
-        rows[kind] = replace(
-            rows[kind],
-            series=replace(series, value=series.value + old.extinction(band) - physics.extinction(band)),
+        band = rows[kind].label
+        rows[kind] = rows[kind].with_values(
+            rows[kind].series.value + old.extinction(band) - physics.extinction(band)
         )
     if "colour" in rows:
         rows["colour"] = replace(rows["colour"], terms=physics.colour_terms())

@@ -10,8 +10,10 @@ from nestcep.cepheid.smooth import DECAYS, Smooth, fit_curve, fit_sizes, spread
 # Beyond this many errors a row's error is inflated, so that its pull falls off with distance.
 WILD = 3.5
 WILD_SHARE = 0.02
-SCATTER_GRID = np.geomspace(0.03, 100, 60)
+SCATTER_GRID = np.geomspace(0.03, 100, 45)
 OFFSET_DEGREES_OF_FREEDOM = 3
+# The most that one step may move the rows' phases, in cycles rms: the curves' slopes hold no further.
+MAX_STEP = 0.015
 # Prior widths of the ephemeris: the catalogue period's relative error, and cycles per day squared.
 PERIOD_SD, CURVATURE_SD = 3e-3, 0.2 / DECADE**2
 
@@ -39,6 +41,8 @@ class RobustFit:
         return {kind: self.ephemeris.angle(rows.series.time) for kind, rows in self.rows.items()}
 
     def iterate(self, order: int, steps: int, decays: tuple[float, ...] = DECAYS) -> "RobustFit":
+        """Until the score has settled twice running, or for `steps`."""
+        scores = [np.inf, np.inf]
         for step in range(steps):
             if step:
                 self._update_ephemeris()
@@ -46,6 +50,9 @@ class RobustFit:
             curves = {k: fit_curve(r, theta[k], order, decays) for k, r in self.rows.items() if not r.terms}
             self.fits = fit_sizes(self.rows, theta, curves)
             self.score = sum(map(self._update_errors, self.rows)) + self._log_prior()
+            scores.append(self.score)
+            if np.ptp(scores[-3:]) < 0.2:
+                break
         return self
 
     def _log_prior(self) -> float:
@@ -67,7 +74,9 @@ class RobustFit:
             overlap = (fit.design / series.error[:, None]).T @ columns
             normal += columns.T @ columns - overlap.T @ fit.fit.covariance @ overlap
             pull += columns.T @ (fit.fit.residuals / series.error)
-        rate, curvature = np.linalg.solve(normal, pull) * sd
+        step = np.linalg.solve(normal, pull) * sd
+        elapsed = np.concatenate([rows.series.time for rows in self.rows.values()]) - old.epoch
+        rate, curvature = step * MAX_STEP / max(np.std(elapsed[:, None] ** [1, 2] @ step), MAX_STEP)
         self.ephemeris = Ephemeris(old.epoch, 1 / (1 / old.period + rate), old.curvature + curvature)
 
     def _update_errors(self, kind: str) -> float:
@@ -86,13 +95,14 @@ class RobustFit:
         self.scatter[kind] = typical * SCATTER_GRID[by_source.argmax(axis=1)]
         scatter = self.scatter[kind][rows.source_index]
         self.deviations[kind] = residuals / np.sqrt(known + scatter**2)
+        errors = np.hypot(self.stated[kind], scatter)
         # A Student-t prior on an offset acts as a Gaussian of this width.
         nu, offset_variance = (
             OFFSET_DEGREES_OF_FREEDOM,
             np.diag(smooth.fit.covariance)[-len(rows.offset_sd) :],
         )
         offset_sd = np.sqrt((nu * typical**2 + smooth.offsets**2 + offset_variance) / (nu + 1))
-        errors = _inflate(np.hypot(self.stated[kind], scatter), self.deviations[kind])
+        errors = _inflate(errors, self.deviations[kind])
         self.rows[kind] = replace(rows.with_errors(errors), offset_sd=np.maximum(offset_sd, typical))
         return float(by_source.max(axis=1).sum())
 

@@ -63,6 +63,9 @@ class Rows:
         """The design (n, offsets)."""
         return (self.source_index[:, None] == np.arange(len(self.offset_sd))) * 1.0
 
+    def with_values(self, value: np.ndarray) -> "Rows":
+        return replace(self, series=replace(self.series, value=value))
+
     def with_errors(self, error: np.ndarray) -> "Rows":
         return replace(self, series=replace(self.series, error=error))
 

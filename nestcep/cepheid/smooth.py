@@ -29,7 +29,9 @@ class Smooth:
 
     def phase_columns(self, rows: dict[str, Rows], epoch: float, kind: str) -> np.ndarray:
         """The rows' derivatives (n, 2) by the phase correction, in cycles per decade and per decade squared."""
-        parts = [slope[:, None] * phase_terms(rows, epoch, kind, curve) for curve, slope in self.slopes.items()]
+        parts = [
+            slope[:, None] * phase_terms(rows, epoch, kind, curve) for curve, slope in self.slopes.items()
+        ]
         return 2 * np.pi * np.sum(parts, axis=0)
 
     def curve(self, theta: np.ndarray, derivative: int = 0) -> np.ndarray:

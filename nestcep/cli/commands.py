@@ -37,15 +37,37 @@ class _Commands(click.Group):
 
 def sampling_options(command: Callable[..., Any]) -> Callable[..., Any]:
     options = [
-        click.option("--out", type=PATH, metavar="DIR", help="Folder for the results.  [default: nestcep-out/NAME]"),
-        click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"),
-        click.option("--engine", type=click.Choice(["dynesty", "ultranest"], False), default="dynesty", show_default=True),
-        click.option("--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"),
-        click.option("--spread", type=click.Choice(["models", "points"], False), default="models", help="What the processes or ranks share out.  [default: models]"),
-        click.option("--check", "checks", multiple=True, metavar="NAME", help="One more estimator or score, or 'all'."),
-        click.option("--target-error", type=float, metavar="X", help="Largest verified error of ln Z.  [default: 0.05]"),
+        click.option(
+            "--out", type=PATH, metavar="DIR", help="Folder for the results.  [default: nestcep-out/NAME]"
+        ),
+        click.option(
+            "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
+        ),
+        click.option(
+            "--engine",
+            type=click.Choice(["dynesty", "ultranest"], False),
+            default="dynesty",
+            show_default=True,
+        ),
+        click.option(
+            "--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"
+        ),
+        click.option(
+            "--spread",
+            type=click.Choice(["models", "points"], False),
+            default="models",
+            help="What the processes or ranks share out.  [default: models]",
+        ),
+        click.option(
+            "--check", "checks", multiple=True, metavar="NAME", help="One more estimator or score, or 'all'."
+        ),
+        click.option(
+            "--target-error", type=float, metavar="X", help="Largest verified error of ln Z.  [default: 0.05]"
+        ),
         click.option("--quick", is_flag=True, help="Only rank the models by AIC and BIC; no sampling."),
-        click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line, not the summary."),
+        click.option(
+            "--json", "as_json", is_flag=True, help="Print one JSON object per line, not the summary."
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -74,7 +96,9 @@ def demo(**options: Any) -> int:
 
 @main.command()
 @click.argument("stars", nargs=-1, required=True, type=PATH, metavar="STAR.toml...")
-@click.option("--preset", type=click.Choice(["default", "basic"], False), help="'basic' is the classical analysis.")
+@click.option(
+    "--preset", type=click.Choice(["default", "basic"], False), help="'basic' is the classical analysis."
+)
 @click.option("--colour", "--color", metavar="V-K|V-R|none", help="[default: V-K where there is K]")
 @sampling_options
 def cepheid(stars: tuple[Path, ...], preset: str | None, colour: str | None, **options: Any) -> int:
@@ -88,9 +112,29 @@ def cepheid(stars: tuple[Path, ...], preset: str | None, colour: str | None, **o
 
 
 @main.command()
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.option("--max-planets", type=int, metavar="N", help="The most planets to try.  [default: 8]")
+@click.option("--unit", metavar="m/s|km/s", help="Of the velocities, in files that do not state it.")
+@click.option("--config", type=PATH, metavar="FILE.toml", help="Priors, noise model, transits, stellar mass.")
+@sampling_options
+def planets(
+    files: tuple[Path, ...], max_planets: int | None, unit: str | None, config: Path | None, **options: Any
+) -> int:
+    """How many planets one star has, and their orbits, from its radial velocities."""
+    from nestcep.cli.driver import Command, run
+    from nestcep.planets.analysis import analyse_in, first_models
+    from nestcep.planets.system import read_system
+
+    read = partial(read_system, files, config, unit=unit, max_planets=max_planets)
+    return run(Command({str(files[0]): read}, analyse_in, first_models), **options)
+
+
+@main.command()
 @click.argument("file", type=PATH)
 @click.option("--period", type=float, required=True, metavar="P", help="In the unit of the times.")
-@click.option("--column", metavar="NAME", help="The column of values, by name or number, if it has no usual name.")
+@click.option(
+    "--column", metavar="NAME", help="The column of values, by name or number, if it has no usual name."
+)
 @click.option("--band", metavar="NAME", help="The rows to use, if the file has several bands.")
 @sampling_options
 def fourier(file: Path, period: float, column: str | None, band: str | None, **options: Any) -> int:
@@ -99,7 +143,10 @@ def fourier(file: Path, period: float, column: str | None, band: str | None, **o
     from nestcep.fourier.analysis import analyse_in, first_models
     from nestcep.fourier.curve import read_curve
 
-    return run(Command({str(file): partial(read_curve, file, period, column, band)}, analyse_in, first_models), **options)
+    return run(
+        Command({str(file): partial(read_curve, file, period, column, band)}, analyse_in, first_models),
+        **options,
+    )
 
 
 @main.command()
@@ -108,6 +155,10 @@ def report(folder: Path) -> None:
     """Write the report again from the result stored in a folder, or from each result of a catalogue."""
     from nestcep import load
 
-    places = [] if (folder / "result.h5").exists() else [path.parent for path in sorted(folder.glob("*/result.h5"))]
+    places = (
+        []
+        if (folder / "result.h5").exists()
+        else [path.parent for path in sorted(folder.glob("*/result.h5"))]
+    )
     for place in places or [folder]:
         click.echo(load(place).report(place.parent if place.is_file() else place))

@@ -48,7 +48,9 @@ class _Done:
     details: dict[str, Any]
 
 
-def run(command: Command, *, out: Path | None, as_json: bool, quick: bool, jobs: int | None, **options: Any) -> int:
+def run(
+    command: Command, *, out: Path | None, as_json: bool, quick: bool, jobs: int | None, **options: Any
+) -> int:
     """Returns the exit status. Under MPI, only rank 0 reads, writes and prints."""
 
     def work(session: Session) -> int:
@@ -69,7 +71,9 @@ def report_error(error: BaseException, prefix: str = "") -> int:
     return code
 
 
-def _render(result: Comparison, details: Callable[[Comparison], dict[str, Any]] | None) -> tuple[bytes, dict[str, bytes], _Done]:
+def _render(
+    result: Comparison, details: Callable[[Comparison], dict[str, Any]] | None
+) -> tuple[bytes, dict[str, bytes], _Done]:
     from nestcep.report import render_report  # matplotlib is slow to import, and bad input never needs it
 
     done = _Done(result.as_dict(), terminal.summarise(result), details(result) if details else {})
@@ -92,18 +96,33 @@ class _Run:
                 codes.add(report_error(outcome, f"{name}: " * self.many))
                 entries.append(Entry(name, FAILED, message=str(outcome)))
                 if self.as_json and self.many:
-                    terminal.print_json({"name": name, "verdict": FAILED, "error": str(outcome), "models": [], "averaged": {}})
+                    terminal.print_json(
+                        {"name": name, "verdict": FAILED, "error": str(outcome), "models": [], "averaged": {}}
+                    )
                 continue
             verdict, folder = outcome.document["verdict"], self.folders[origin]
             codes.add(status.UNVERIFIED if verdict == UNVERIFIED else status.DONE)
-            entries.append(Entry(name, verdict, folder.name, outcome.summary.problem, outcome.document["averaged"], outcome.details))
+            entries.append(
+                Entry(
+                    name,
+                    verdict,
+                    folder.name,
+                    outcome.summary.problem,
+                    outcome.document["averaged"],
+                    outcome.details,
+                )
+            )
             if self.as_json:
                 terminal.print_json(outcome.document)
             else:
                 terminal.print_summary(outcome.summary, folder / "report.html", brief=self.many)
         if self.many and self.command.catalogue:
             self._write_catalogue(self.command.catalogue(entries))
-        return next(code for code in (status.FAILED, status.BAD_INPUT, status.UNVERIFIED, status.DONE) if code in codes)
+        return next(
+            code
+            for code in (status.FAILED, status.BAD_INPUT, status.UNVERIFIED, status.DONE)
+            if code in codes
+        )
 
     def _plan(self, origin: str, read: Callable[[], Any]) -> Callable[[], _Done]:
         """Read a subject and give it a folder of its own. An error waits for the subject's turn."""
@@ -111,7 +130,9 @@ class _Run:
             subject = read()
         except Exception as error:
             return partial(_raise, error)
-        folder = base = (self.out or DEFAULT_OUT) / slug(subject.name) if self.many or not self.out else self.out
+        folder = base = (
+            (self.out or DEFAULT_OUT) / slug(subject.name) if self.many or not self.out else self.out
+        )
         copies = 1
         while folder in self.folders.values() or (self.many and folder.name == "figures"):
             folder = base.with_name(f"{base.name}-{(copies := copies + 1)}")
@@ -149,6 +170,10 @@ def _quick(command: Command, session: Session, as_json: bool) -> int:
         if as_json:
             terminal.print_json({"name": subject.name, "criteria": [dict(row) for row in table]})
         else:
-            rows = [[str(row["model"]), *(f"{row[c]:.1f}" for c in ("aic", "aicc", "bic"))] for row in table[:10]]
-            terminal.print_listing(Listing("", [f"{subject.name} (criteria, not evidences)", "AIC", "AICc", "BIC"], rows))
+            rows = [
+                [str(row["model"]), *(f"{row[c]:.1f}" for c in ("aic", "aicc", "bic"))] for row in table[:10]
+            ]
+            terminal.print_listing(
+                Listing("", [f"{subject.name} (criteria, not evidences)", "AIC", "AICc", "BIC"], rows)
+            )
     return status.DONE

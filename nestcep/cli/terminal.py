@@ -61,12 +61,20 @@ def summarise(result: Comparison) -> Summary:
     shown = result.presentation
     tables = [listings.averages(result, result.averaged), *shown.summary, listings.models(result, 5)]
     problems = [f"{e.name} is unverified. {e.message}" for e in result.ranked if e.verdict == UNVERIFIED]
-    return Summary(f"{shown.title}: {listings.headline(result)}", result.verdict, tables, problems[:3] + shown.notes, "".join(problems[:1]))
+    return Summary(
+        f"{shown.title}: {listings.headline(result)}",
+        result.verdict,
+        tables,
+        problems[:3] + shown.notes,
+        "".join(problems[:1]),
+    )
 
 
 def print_summary(summary: Summary, report: Path, *, brief: bool) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(Text.assemble((f"{summary.headline}, ", "bold"), (summary.verdict, COLOURS[summary.verdict])))
+    console.print(
+        Text.assemble((f"{summary.headline}, ", "bold"), (summary.verdict, COLOURS[summary.verdict]))
+    )
     if not brief:
         for listing in summary.tables:
             print_listing(listing)

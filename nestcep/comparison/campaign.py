@@ -76,9 +76,7 @@ class Campaign:
                 self._run(verify, list(dict.fromkeys(coarse)))
             elif at_odds:
                 escalated |= set(at_odds)
-                self._run(
-                    verify, list(at_odds), {n: {"savage_dickey": e} for n, (e, _) in at_odds.items()}
-                )
+                self._run(verify, list(at_odds), {n: {"savage_dickey": e} for n, (e, _) in at_odds.items()})
             else:
                 break
         for name, (estimate, _) in found.items():
@@ -95,9 +93,16 @@ class Campaign:
             {"nestcep": __version__, "python": python_version(), **libraries},
         )
 
-    def _run(self, function: Callable[..., Evidence], names: Sequence[str], outside: Mapping[str, object] | None = None) -> None:
+    def _run(
+        self,
+        function: Callable[..., Evidence],
+        names: Sequence[str],
+        outside: Mapping[str, object] | None = None,
+    ) -> None:
         doing = "surveying" if function is survey else "verifying"
-        self.evidences |= self.session.sample(function, [self.models[name] for name in names], self.title, doing, outside)
+        self.evidences |= self.session.sample(
+            function, [self.models[name] for name in names], self.title, doing, outside
+        )
 
     def _not_negligible(self) -> list[str]:
         """The coarse models that must be verified for the rest to hold under 0.1%, with each raised by five errors."""

@@ -15,11 +15,20 @@ Build = Callable[[dict[str, int]], list[Model]]
 
 def grid_models(build: Build, tops: Mapping[str, int], done: Mapping[str, int] | None = None) -> list[Model]:
     """The models for each combination of orders from 1 to `tops`, without those up to `done`."""
-    combinations = (dict(zip(tops, orders, strict=True)) for orders in product(*(range(1, n + 1) for n in tops.values())))
-    return [model for o in combinations if done is None or any(o[name] > done[name] for name in o) for model in build(o)]
+    combinations = (
+        dict(zip(tops, orders, strict=True)) for orders in product(*(range(1, n + 1) for n in tops.values()))
+    )
+    return [
+        model
+        for o in combinations
+        if done is None or any(o[name] > done[name] for name in o)
+        for model in build(o)
+    ]
 
 
-def compare_orders(session: Session, title: str, build: Build, first: Mapping[str, int], most: Mapping[str, int]) -> Comparison:
+def compare_orders(
+    session: Session, title: str, build: Build, first: Mapping[str, int], most: Mapping[str, int]
+) -> Comparison:
     """Each label's orders run from 1 to `first`, and on towards `most` while the top two have weight. (Evidence is
     not unimodal in order, so one is not enough.) `build` gives the models of one combination."""
     campaign, tops, done = Campaign(session, grid=True, title=title), dict(first), None
@@ -27,6 +36,9 @@ def compare_orders(session: Session, title: str, build: Build, first: Mapping[st
         campaign.add(session.runner.call(grid_models, build, tops, done))
         done, so_far = dict(tops), campaign.so_far()
         for label, top in done.items():
-            if sum(p for order, (p, _) in so_far.marginal(label).items() if order >= top - 1) > EDGE_PROBABILITY:
+            if (
+                sum(p for order, (p, _) in so_far.marginal(label).items() if order >= top - 1)
+                > EDGE_PROBABILITY
+            ):
                 tops[label] = min(top + ORDER_MARGIN, most[label])
     return campaign.finish()

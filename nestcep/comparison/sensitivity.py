@@ -8,7 +8,7 @@ import numpy as np
 from nestcep.comparison.evidence import Evidence
 from nestcep.errors import Declined
 from nestcep.joint_prior import NamedPriors
-from nestcep.priors import Given, GPrior, Prior
+from nestcep.priors import Given, GPrior, Polar, Prior
 from nestcep.weights import PARETO_LIMIT, effective_size, log_sum, normalise, pareto_k
 
 # Models below this probability are reweighted, but cannot make a row unreliable.
@@ -22,6 +22,8 @@ def _log_ratio(prior: Prior, x: np.ndarray, given: Given, factor: float) -> np.n
     The stretch is in the logarithm for priors of scale. It is about the median, or about zero for a prior that
     starts there. Raises `Declined` if it opens ground beyond a wall that the posterior touches.
     """
+    if isinstance(prior, Polar):
+        return _log_ratio(prior.radius, x[:, 0], given, factor)
     if isinstance(prior, GPrior):
         return (
             prior.log_density(x / factor, given) - prior.size * np.log(factor) - prior.log_density(x, given)

@@ -35,7 +35,12 @@ class Session:
     checkpoints: "Checkpoints | None" = None
 
     def sample(
-        self, function: Callable[..., Evidence], models: Sequence[Model], title: str, doing: str, more: Mapping[str, Any] | None = None
+        self,
+        function: Callable[..., Evidence],
+        models: Sequence[Model],
+        title: str,
+        doing: str,
+        more: Mapping[str, Any] | None = None,
     ) -> dict[str, Evidence]:
         """`function(model, settings)` for each model, with its entry in `more` as a third argument, unless a
         checkpoint has the answer. Each is kept as soon as it ends."""
@@ -84,7 +89,9 @@ def run_session(
     known = [field.name for field in fields(Settings)]
     for name in options:
         if name not in known:
-            raise InputError(unknown("option", name, [*known, "jobs", "progress", "spread", "comm", "checkpoint"]))
+            raise InputError(
+                unknown("option", name, [*known, "jobs", "progress", "spread", "comm", "checkpoint"])
+            )
     if spread not in SPREADS:
         raise InputError(unknown("spread", spread, SPREADS))
     if not jobs >= 1:
@@ -95,7 +102,9 @@ def run_session(
 
     def coordinate(executor: Executor, workers: int) -> T:
         with ExitStack() as stack:
-            runner = Runner(executor, workers, stack.enter_context(_progress(progress)), spread_points=spread == "points")
+            runner = Runner(
+                executor, workers, stack.enter_context(_progress(progress)), spread_points=spread == "points"
+            )
             if checkpoint is None:
                 return work(Session(settings, runner))
             from nestcep.storage.checkpoints import Checkpoints
@@ -107,8 +116,14 @@ def run_session(
         if (ranks := mpi.find_communicator(comm)) is not None:
             from nestcep.storage.checkpoints import fingerprint
 
-            result = mpi.run_on_ranks(ranks, coordinate, _agree, {model.name: fingerprint(model) for model in models})
-            return replace(result, writes=False) if ranks.Get_rank() and isinstance(result, Comparison) else result  # type: ignore[return-value]
+            result = mpi.run_on_ranks(
+                ranks, coordinate, _agree, {model.name: fingerprint(model) for model in models}
+            )
+            return (
+                replace(result, writes=False)
+                if ranks.Get_rank() and isinstance(result, Comparison)
+                else result
+            )  # type: ignore[return-value]
         if jobs == 1:
             return coordinate(SerialExecutor(), 1)
         processes: Any = local_processes(jobs)
@@ -133,6 +148,13 @@ def _agree(identities: list[dict[str, Any]]) -> None:
 def _progress(shown: bool) -> Progress:
     """A bar on standard error. In a log file, where nothing can be redrawn, the runner prints a line a stage."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=not shown)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
     live = shown and (console.is_terminal or console.is_jupyter)
-    return Progress(*columns, console=console, transient=True, redirect_stdout=Console().is_terminal, disable=not live)
+    return Progress(
+        *columns, console=console, transient=True, redirect_stdout=Console().is_terminal, disable=not live
+    )

@@ -7,7 +7,15 @@ import numpy as np
 from nestcep.comparison.checks import run_estimators, run_scores
 from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED, VERIFIED, Evidence, Round
 from nestcep.comparison.settings import Settings
-from nestcep.comparison.verdict import ADOPTED_FROM, AGREEMENT, adopt, disagreement, find_problems, tension, widen
+from nestcep.comparison.verdict import (
+    ADOPTED_FROM,
+    AGREEMENT,
+    adopt,
+    disagreement,
+    find_problems,
+    tension,
+    widen,
+)
 from nestcep.estimators.estimate import Estimate, Score
 from nestcep.estimators.importance_sampling import collapse_cost, draw_to_precision, mean_weight
 from nestcep.estimators.nested_sampling import nested
@@ -15,11 +23,12 @@ from nestcep.model import Model
 from nestcep.samples import Samples
 from nestcep.sampling.adaptation import adapt
 from nestcep.sampling.explorers import Cloud, explore_nested, explore_tempered
-from nestcep.sampling.guide import Guide
+from nestcep.sampling.guide import Density, Guide
 from nestcep.sampling.guided import fewest_live_points, run_guided
 from nestcep.sampling.optimiser import find_modes, laplace_mixture
 from nestcep.sampling.run import NestedRun
 from nestcep.sampling.target import Draws, Target
+from nestcep.sampling.warp import Warp
 from nestcep.weights import effective_size, normalise, resample
 
 EXTRA_ROUNDS = 3
@@ -44,7 +53,7 @@ class Verification:
         self.model, self.settings = model, settings
         self.rng = settings.rng(model.name, purpose)
         self.target = Target(model, settings.max_calls or np.inf)
-        self.guides: list[Guide] = []
+        self.guides: list[Density] = []
         self.rounds: list[Round] = []
         self.unfinished: list[Estimate] = []
         self.scores: dict[str, Score] = {}
@@ -53,12 +62,12 @@ class Verification:
     def coarse(self) -> None:
         """A short run on a guide that is adapted only if it has to be."""
         guide = self._search("nested sampling", self.model.starts, 200, np.inf)[1]
-        for effort in range(1, EXTRA_ROUNDS + 1):
+        for effort in range(1, EXTRA_ROUNDS + 2):
             drawn = self._run_engine(guide, fewest_live_points(guide), 6000 * effort**2, full=False)
             self.draws = [guide.draw(self.target, COARSE_SAMPLES, self.rng, full=True)]
             if self.run.complete:
                 break
-            guide = adapt(self.target, [guide], self.rng, effort=effort, drawn=drawn)
+            guide = adapt(self.target, [guide], self.rng, effort=effort, drawn=drawn, refits=0)
         estimates = {"nested": nested(self.run), "reweighted": mean_weight(self.draws[0].log_w)}
         self.rounds.append(
             Round("a coarse run", estimates, [] if self.run.complete else ["the run was cut short"])
@@ -70,7 +79,9 @@ class Verification:
         method = self._refit(effort) if self._is_mendable() else self._explore(effort)
         guide, proposal = self.guides[-2:]
         n_live = max(fewest_live_points(guide), int(min(LIVE_POINTS, self.target.remaining / 60)))
-        guided = self._run_engine(guide, n_live, min(MAX_RUN_CALLS, self.target.remaining / 2), full=self.target.needs_full)
+        guided = self._run_engine(
+            guide, n_live, min(MAX_RUN_CALLS, self.target.remaining / 2), full=self.target.needs_full
+        )
         recycled = guided if self.target.needs_full else None
         self.draws = [
             self._importance(guide, effort, 0.4, recycled),
@@ -99,7 +110,9 @@ class Verification:
         if len(self.rounds) != 1 or self.unfinished:
             return False
         estimates = self.rounds[0].estimates
-        return not disagreement({n: estimates[n] for n in ADOPTED_FROM} if self.target.use_full else estimates)
+        return not disagreement(
+            {n: estimates[n] for n in ADOPTED_FROM} if self.target.use_full else estimates
+        )
 
     def _refit(self, effort: int) -> str:
         allowance = 0.15 * self.target.remaining
@@ -112,7 +125,7 @@ class Verification:
     def _explore(self, effort: int) -> str:
         """Two new guides, each from its own search, which also cover all that earlier rounds found."""
         model, budget, earlier = self.model, self.target.remaining, list(self.guides)
-        walkers = (450 + 20 * model.ndim) * effort
+        walkers = (450 + 20 * model.ndim) * effort // (1 if model.starts is None else 4)
         walkers = int(max(min(walkers, budget / (100 * model.ndim + 100)), min(40, budget / 200)))
         # The kinds swap sides from round to round, and only the first round trusts the model's own starts.
         kinds = list(EXPLORERS)[:: -1 if len(self.rounds) % 2 else 1]
@@ -130,27 +143,29 @@ class Verification:
 
     def _search(
         self, kind: str, starts: np.ndarray | None, walkers: int, max_calls: float
-    ) -> tuple[str, Guide]:
+    ) -> tuple[str, Density]:
         """How the search went about it, and a first guide."""
+        if self.model.explorer is not None:
+            return self.model.explorer(self.target, self.rng, 2 ** len(self.rounds), kind == "tempering")
         if starts is not None and (
             modes := find_modes(self.target, self.model.prior.to_normal(np.atleast_2d(starts)))
         ):
             return f"an optimiser from {len(np.atleast_2d(starts))} start(s)", Guide(
-                laplace_mixture(modes), spread=0.6
+                laplace_mixture(modes), Warp(dict.fromkeys(self.model.periodic, 0.0)), 0.6
             )
         cloud = EXPLORERS[kind](self.target, walkers, self.rng, max_calls)
         if not cloud.complete:
             self.unfinished.append(Estimate(cloud.log_z, np.inf))
         return f"{kind} with {walkers} walkers", cloud.guide(self.model.periodic, self.rng)
 
-    def _run_engine(self, guide: Guide, n_live: int, max_calls: float, *, full: bool) -> Draws:
+    def _run_engine(self, guide: Density, n_live: int, max_calls: float, *, full: bool) -> Draws:
         engine = self.settings.engine
         self.run, draws = run_guided(
             self.target, guide, self.rng, engine=engine, n_live=n_live, max_calls=max_calls, full=full
         )
         return draws
 
-    def _importance(self, guide: Guide, effort: int, budget_share: float, recycled: Draws | None) -> Draws:
+    def _importance(self, guide: Density, effort: int, budget_share: float, recycled: Draws | None) -> Draws:
         error = AIM * self.settings.target_error
         most = max(min(max(MAX_DRAWS, 30 / error**2) * effort**0.5, budget_share * self.target.remaining), 30)
         fewest = min(int(1 / error**2), SAMPLES) * effort

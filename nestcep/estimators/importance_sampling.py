@@ -10,7 +10,7 @@ from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.posterior import Posterior, Seed
 from nestcep.model import Model
 from nestcep.sampling.adaptation import adapt
-from nestcep.sampling.guide import Guide
+from nestcep.sampling.guide import Density, Guide
 from nestcep.sampling.target import Draws, Target
 from nestcep.weights import PARETO_LIMIT, effective_size, log_standard_normal, log_sum, pareto_k
 
@@ -29,7 +29,7 @@ def mean_weight(log_w: np.ndarray) -> Estimate:
 
 def draw_to_precision(
     target: Target,
-    guide: Guide,
+    guide: Density,
     rng: np.random.Generator,
     *,
     error: float,
@@ -40,7 +40,7 @@ def draw_to_precision(
     """Between `fewest` and `most` new draws on the full likelihood, enough for an error of about `error`."""
     parts = [] if recycled is None else [recycled]
     wanted, drawn = float(fewest - (len(recycled) if recycled else 0)), 0
-    for _ in range(4):
+    for _ in range(6):
         if (size := int(min(wanted, most - drawn))) > 0:
             parts.append(guide.draw(target, size, rng, full=True))
             drawn += size
@@ -49,7 +49,7 @@ def draw_to_precision(
         if excess * len(draws) > 100 * most:  # hopeless: the guide needs mending, not more draws
             break
         # Overshooting means that the stop seldom depends on a lucky run of small weights.
-        wanted = len(draws) * min(1.3 * excess - 1, 10) if excess > 1 else 0
+        wanted = len(draws) * min(1.3 * excess - 1, 3) if excess > 1 else 0
     return draws
 
 
@@ -58,7 +58,9 @@ def collapse_cost(target: Target, draws: Draws) -> float:
     rows = np.flatnonzero(draws.log_l > -np.inf)[:2000]
     if not len(rows):
         return np.nan
-    return log_sum((draws.log_w[rows] - draws.log_l[rows]) + target.log_l(draws.z[rows])) - log_sum(draws.log_w[rows])
+    return log_sum((draws.log_w[rows] - draws.log_l[rows]) + target.log_l(draws.z[rows])) - log_sum(
+        draws.log_w[rows]
+    )
 
 
 def _trusted(estimate: Estimate) -> Estimate:

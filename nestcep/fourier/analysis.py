@@ -26,7 +26,12 @@ def analyse(series: Series | str | Path, period: float, **options: Any) -> Compa
     """For a `Series` or a file. The result's `predict(times)` is the averaged curve. Options are those of `compare`."""
 
     def work(session: Session) -> Comparison:
-        return analyse_in(session, Curve("series", series, period) if isinstance(series, Series) else read_curve(Path(series), period))
+        return analyse_in(
+            session,
+            Curve("series", series, period)
+            if isinstance(series, Series)
+            else read_curve(Path(series), period),
+        )
 
     return run_session(work, **options)
 
@@ -36,7 +41,9 @@ def first_models(curve: Curve) -> list[Model]:
 
 
 def analyse_in(session: Session, curve: Curve) -> Comparison:
-    first, most = ({"order": order} for order in (min(FIRST_ORDERS, curve.highest_order), curve.highest_order))
+    first, most = (
+        {"order": order} for order in (min(FIRST_ORDERS, curve.highest_order), curve.highest_order)
+    )
     result = _on_one_branch(compare_orders(session, curve.name, partial(fourier_models, curve), first, most))
     return replace(result, presentation=_present(curve, result))
 
@@ -49,8 +56,12 @@ def _on_one_branch(result: Comparison) -> Comparison:
             centre = np.angle(np.exp(1j * result.average(name).samples).mean()) % (2 * np.pi)
             for evidence in holders:
                 array, names = evidence.samples.array.copy(), evidence.samples.names
-                array[:, names.index(name)] = (evidence.samples[name] - centre + np.pi) % (2 * np.pi) + centre - np.pi
-                evidences[evidence.name] = replace(evidence, samples=Samples(names, array, evidence.samples.z))
+                array[:, names.index(name)] = (
+                    (evidence.samples[name] - centre + np.pi) % (2 * np.pi) + centre - np.pi
+                )
+                evidences[evidence.name] = replace(
+                    evidence, samples=Samples(names, array, evidence.samples.z)
+                )
     return replace(result, evidences=evidences)
 
 
@@ -59,8 +70,17 @@ def _present(curve: Curve, result: Comparison) -> Presentation:
     averaged = result.predict(epoch + curve.period * PHASES)
     phase, error = curve.angle(series.time) / (2 * np.pi), curve.errors * result.average("sigma").median
     residuals = series.value - result.predict(series.time, samples=100).mean
-    panel = Panel("phase", "value", [*points(phase, series.value, error), band(PHASES, averaged.samples)], points(phase, residuals, error))
-    names = [name for name in ("A1", "R21", "phi21", "R31", "phi31", "mean") if any(name in e.samples for e in result.values())]
+    panel = Panel(
+        "phase",
+        "value",
+        [*points(phase, series.value, error), band(PHASES, averaged.samples)],
+        points(phase, residuals, error),
+    )
+    names = [
+        name
+        for name in ("A1", "R21", "phi21", "R31", "phi31", "mean")
+        if any(name in e.samples for e in result.values())
+    ]
     notes = [
         f"{name} and its phase exist only in orders that hold {share:.1%} of the probability, and assume those."
         for name in ("R21", "R31")
@@ -71,8 +91,17 @@ def _present(curve: Curve, result: Comparison) -> Presentation:
         title=curve.name,
         averaged=names,
         labels=LABELS,
-        corners={result.best.name: [name for name in (*names[:5], "sigma") if name in result.best.samples]},
+        featured="R21" if "R21" in names else "A1",
+        corners=[
+            Presentation(labels=LABELS).corner(
+                result.best.name,
+                result.best.samples,
+                [n for n in (*names[:5], "sigma") if n in result.best.samples],
+            )
+        ],
         notes=notes,
-        charts=[Chart("curve", "The curve averaged over the orders, with its 95% band and residuals.", [panel])],
+        charts=[
+            Chart("curve", "The curve averaged over the orders, with its 95% band and residuals.", [panel])
+        ],
         extra={"curve": curve_json},
     )

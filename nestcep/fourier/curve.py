@@ -10,7 +10,14 @@ from nestcep import harmonics
 from nestcep.errors import InputError
 from nestcep.series import Series
 from nestcep.storage.config import FileSpec
-from nestcep.storage.measurements import BAND, MAGNITUDE_NAMES, VELOCITY_NAMES, Quantity, open_table, read_series
+from nestcep.storage.measurements import (
+    BAND,
+    MAGNITUDE_NAMES,
+    VELOCITY_NAMES,
+    Quantity,
+    open_table,
+    read_series,
+)
 
 VALUE = Quantity("value", ("value", *MAGNITUDE_NAMES, *VELOCITY_NAMES, "vmag", "flux", "y"))
 MAX_ORDER = 30
@@ -28,7 +35,9 @@ class Curve:
         if not 0 < self.period < np.inf:
             raise InputError(f"the period must be positive, not {self.period}.")
         if not len(self.series) or not self.highest_order or not np.ptp(self.series.value):
-            raise InputError(f"{self.series.origin}: too few rows. A curve needs 4 different values at different phases.")
+            raise InputError(
+                f"{self.series.origin}: too few rows. A curve needs 4 different values at different phases."
+            )
 
     def angle(self, time: np.ndarray) -> np.ndarray:
         return 2 * np.pi * ((time - self.series.time.min()) / self.period % 1)
@@ -40,11 +49,15 @@ class Curve:
     @cached_property
     def errors(self) -> np.ndarray:
         stated = self.series.error[~np.isnan(self.series.error)]
-        return np.nan_to_num(self.series.error, nan=np.median(stated) if len(stated) else 0.1 * self.series.value.std())
+        return np.nan_to_num(
+            self.series.error, nan=np.median(stated) if len(stated) else 0.1 * self.series.value.std()
+        )
 
 
 def read_curve(path: Path, period: float, column: str | None = None, band: str | None = None) -> Curve:
-    spec = FileSpec(path=str(path), columns={"value": int(column) if column.isdigit() else column} if column else {})
+    spec = FileSpec(
+        path=str(path), columns={"value": int(column) if column.isdigit() else column} if column else {}
+    )
     table = open_table(spec, Path(), VALUE)
     if (bands := table.find(BAND)) is not None:
         if band is not None:

@@ -19,7 +19,10 @@ class _Likelihood:
         self.curve, self.order, series = curve, order, curve.series
         self.centre = float(np.median(series.value))
         design = self.design(series.time)
-        self.mean_prior, self.g_prior = Normal(self.centre, 10 * series.value.std()), GPrior(np.sqrt(2) * design[:, 1:], "tau")
+        self.mean_prior, self.g_prior = (
+            Normal(self.centre, 10 * series.value.std()),
+            GPrior(np.sqrt(2) * design[:, 1:], "tau"),
+        )
         white = np.column_stack([design, series.value - self.centre]) / curve.errors[:, None]
         self.gram, self.log_constant = white.T @ white, -(np.log(curve.errors) + LOG_2PI / 2).sum()
 
@@ -29,7 +32,11 @@ class _Likelihood:
     def _conditional(self, points: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """ln of the collapsed likelihood with only the first `size` linear parameters, and the Cholesky factors."""
         sigma, tau = points[:, 0, None, None], points[:, 1, None, None]
-        kept, root, mean_sd = [*range(size), -1], self.g_prior.root[: size - 1, : size - 1], self.mean_prior.resolve({})[1]
+        kept, root, mean_sd = (
+            [*range(size), -1],
+            self.g_prior.root[: size - 1, : size - 1],
+            self.mean_prior.resolve({})[1],
+        )
         matrices = self.gram[np.ix_(kept, kept)] / sigma**2
         matrices[:, 1:-1, 1:-1] += root.T @ root / tau**2
         matrices[:, 0, 0] += mean_sd**-2
@@ -50,7 +57,9 @@ class _Likelihood:
     def draw(self, points: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         linear, log_g = draw_gaussian(self._conditional(points, 2 * self.order + 1)[1], noise)
         linear[:, 0] += self.centre
-        log_prior = self.mean_prior.log_density(linear[:, 0]) + self.g_prior.log_density(linear[:, 1:], {"tau": points[:, 1]})
+        log_prior = self.mean_prior.log_density(linear[:, 0]) + self.g_prior.log_density(
+            linear[:, 1:], {"tau": points[:, 1]}
+        )
         return linear, self.full(np.hstack([points, linear])) + log_prior - log_g
 
     def full(self, points: np.ndarray) -> np.ndarray:
@@ -62,13 +71,17 @@ class _Likelihood:
 
     def pointwise(self, points: np.ndarray) -> np.ndarray:
         series, widths = self.curve.series, points[:, :1] * self.curve.errors
-        return -(((series.value - self.predict(points, series.time)) / widths) ** 2 + LOG_2PI) / 2 - np.log(widths)
+        return -(((series.value - self.predict(points, series.time)) / widths) ** 2 + LOG_2PI) / 2 - np.log(
+            widths
+        )
 
     def start(self) -> np.ndarray:
         """σ and τ of the least-squares fit."""
         fit = np.linalg.solve(self.gram[:-1, :-1], self.gram[:-1, -1])
         misfit = max(self.gram[-1, -1] - fit @ self.gram[:-1, -1], 0) / (len(self.curve.errors) - len(fit))
-        return np.array([np.sqrt(misfit), np.linalg.norm(self.g_prior.root @ fit[1:]) / np.sqrt(len(fit) - 1)])
+        return np.array(
+            [np.sqrt(misfit), np.linalg.norm(self.g_prior.root @ fit[1:]) / np.sqrt(len(fit) - 1)]
+        )
 
 
 def _harmonic(points: np.ndarray, j: int) -> np.ndarray:

@@ -89,7 +89,9 @@ class _Ranks(Executor):
         return function(*arguments)
 
     def _elsewhere(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        return pickle.loads(self.others.submit(_run_pickled, cloudpickle.dumps((function, arguments))).result())
+        return pickle.loads(
+            self.others.submit(_run_pickled, cloudpickle.dumps((function, arguments))).result()
+        )
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for _ in self.threads:
@@ -103,12 +105,17 @@ def _meet(comm: Any) -> None:
     request, deadline = comm.Ibarrier(), time.monotonic() + ARRIVAL_SECONDS
     while not request.Test():
         if time.monotonic() > deadline:
-            print("nestcep: not every rank made this call. For a call on one rank, pass comm=MPI.COMM_SELF.", file=sys.stderr)
+            print(
+                "nestcep: not every rank made this call. For a call on one rank, pass comm=MPI.COMM_SELF.",
+                file=sys.stderr,
+            )
             abort(1)
         time.sleep(0.002)
 
 
-def run_on_ranks(comm: Any, work: Callable[[Executor, int], T], agree: Callable[[list[Any]], None], identity: Any) -> T:
+def run_on_ranks(
+    comm: Any, work: Callable[[Executor, int], T], agree: Callable[[list[Any]], None], identity: Any
+) -> T:
     """Rank 0 does the `work` with an executor over all ranks. Every rank gets its result, or its error.
 
     `agree` sees each rank's `identity` first, and raises if they were not all asked for the same thing.

@@ -40,7 +40,11 @@ class Spread:
         parts = dict(enumerate(zip(*(np.array_split(array, count) for array in arrays), strict=True)))
         results: dict[int, Any] = {}
         for payload in None, self.payload:
-            futures = {i: self.executor.submit(_evaluate, self.key, payload, p) for i, p in parts.items() if i not in results}
+            futures = {
+                i: self.executor.submit(_evaluate, self.key, payload, p)
+                for i, p in parts.items()
+                if i not in results
+            }
             results |= {i: result for i, future in futures.items() if (result := future.result()) is not None}
         return join([results[index] for index in parts])
 

@@ -1,7 +1,7 @@
 """The figures that every comparison gets."""
 
 import sys
-from collections.abc import Sequence
+import textwrap
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED
 from nestcep.comparison.result import Comparison
+from nestcep.presentation import Corner
 from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, shorten
 
 MAX_SHOWN = 12
@@ -33,31 +34,28 @@ def _import_corner() -> ModuleType:
             del sys.modules[name]
 
 
-def corner_plot(result: Comparison, names: Sequence[str]) -> Figure:
-    """Of the most probable model that has these parameters."""
-    samples = next(e.samples for e in result.ranked if all(name in e.samples for name in names)).columns(
-        names
-    )
-    shown, side = result.presentation, 1.5 + 1.3 * len(names)
+def corner_plot(plot: Corner) -> Figure:
+    samples, names = plot.samples, plot.labels
+    side = 1.8 + 1.3 * len(names)
     limits = np.percentile(samples, [0.1, 99.9], axis=0).T
     limits += np.where(np.ptp(limits, axis=1, keepdims=True) > 0, 0, [-0.5, 0.5])
     figure = Figure(figsize=(side, side))
     _import_corner().corner(
         samples,
         fig=figure,
-        labels=[shorten(shown.label(n), 20) + f"\n({shown.unit(n)})" * bool(shown.unit(n)) for n in names],
+        labels=[textwrap.fill(shorten(name, 40), 20) for name in names],
         range=limits.tolist(),
         color=COLOURS[0],
         levels=(0.393, 0.865),
         smooth=1.0,
         max_n_ticks=3,
-        labelpad=0.1,
+        labelpad=0.18,
         plot_datapoints=False,
         plot_density=False,
         fill_contours=True,
         quiet=True,
     )
-    figure.subplots_adjust(left=1.15 / side, bottom=1.15 / side, right=0.98, top=0.98)
+    figure.subplots_adjust(left=1.3 / side, bottom=1.3 / side, right=0.98, top=0.98)
     for index, ax in enumerate(figure.axes):
         row, column = divmod(index, len(names))
         # Hidden ticks are most of a corner plot's drawing time.

@@ -12,17 +12,45 @@ from nestcep.presentation import Listing
 from nestcep.report.charts import draw_chart
 from nestcep.report.page import TEMPLATES, render_figures
 
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
-LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}", "±": r"$\pm$", "☉": r"$_\odot$", "\n": " "}
+LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+}
+LATEX |= {
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "☉": r"$_\odot$",
+    "\n": " ",
+}
 LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 
 
 def as_listing(catalogue: Catalogue) -> Listing:
     units = catalogue.units
-    header = ["name", "verdict", *catalogue.leading[0], *(n.replace("_", " ") + f" ({u})" * bool(u) for n, u in units.items())]
+    header = [
+        "name",
+        "verdict",
+        *catalogue.leading[0],
+        *(n.replace("_", " ") + f" ({u})" * bool(u) for n, u in units.items()),
+    ]
     rows = [
-        [e.name, e.verdict, *({True: "yes", False: "no"}[v] if isinstance(v, bool) else "" if v is None else f"{v:.6g}" for v in leading.values())]
-        + [with_error(e.averaged[name]["mean"], e.averaged[name]["sd"]) if name in e.averaged else "" for name in units]
+        [
+            e.name,
+            e.verdict,
+            *(
+                {True: "yes", False: "no"}[v] if isinstance(v, bool) else "" if v is None else f"{v:.6g}"
+                for v in leading.values()
+            ),
+        ]
+        + [
+            with_error(e.averaged[name]["mean"], e.averaged[name]["sd"]) if name in e.averaged else ""
+            for name in units
+        ]
         for e, leading in zip(catalogue.entries, catalogue.leading, strict=True)
     ]
     return Listing("Results", header, rows)
@@ -30,16 +58,28 @@ def as_listing(catalogue: Catalogue) -> Listing:
 
 def _latex(listing: Listing) -> str:
     def line(cells: list[str]) -> str:
-        return " & ".join("".join(LATEX.get(character, character) for character in cell) for cell in cells) + r" \\"
+        return (
+            " & ".join("".join(LATEX.get(character, character) for character in cell) for cell in cells)
+            + r" \\"
+        )
 
-    parts = [rf"\begin{{tabular}}{{ll{'r' * (len(listing.header) - 2)}}}", r"\hline", line(listing.header), r"\hline"]
+    parts = [
+        rf"\begin{{tabular}}{{ll{'r' * (len(listing.header) - 2)}}}",
+        r"\hline",
+        line(listing.header),
+        r"\hline",
+    ]
     return "\n".join([*parts, *map(line, listing.rows), r"\hline", r"\end{tabular}", ""])
 
 
 def _ecsv(catalogue: Catalogue) -> str:
     def column(values: list, unit: str = "") -> MaskedColumn:
         filler = next((value for value in values if value is not None), 0.0)
-        return MaskedColumn([filler if v is None else v for v in values], mask=[v is None for v in values], unit=unit.replace("R☉", "solRad") or None)
+        return MaskedColumn(
+            [filler if v is None else v for v in values],
+            mask=[v is None for v in values],
+            unit=unit.replace("R☉", "solRad") or None,
+        )
 
     entries = catalogue.entries
     table = Table(meta=json.loads(json.dumps(catalogue.meta)))
@@ -59,7 +99,11 @@ def _ecsv(catalogue: Catalogue) -> str:
 def render_index(catalogue: Catalogue) -> dict[str, bytes]:
     """The files by relative path."""
     listing = as_listing(catalogue)
-    pictures, files = render_figures((chart.name, chart.caption, draw_chart(chart)) for chart in catalogue.charts)
-    page = TEMPLATES.get_template("index.html").render(catalogue=catalogue, results=listing, pictures=pictures)
+    pictures, files = render_figures(
+        (chart.name, chart.caption, draw_chart(chart)) for chart in catalogue.charts
+    )
+    page = TEMPLATES.get_template("index.html").render(
+        catalogue=catalogue, results=listing, pictures=pictures
+    )
     texts = {"index.html": page, "catalogue.ecsv": _ecsv(catalogue), "catalogue.tex": _latex(listing)}
     return files | {name: text.encode() for name, text in texts.items()}

@@ -22,23 +22,22 @@ TEMPLATES = Environment(loader=PackageLoader("nestcep.report"), autoescape=True,
 MAX_CORNER = 8
 
 
-def _figures(result: Comparison, headline: str | None) -> Iterator[tuple[str, str, Figure]]:
+def _figures(result: Comparison, featured: str | None) -> Iterator[tuple[str, str, Figure]]:
     """A file name, a caption and the figure."""
     shown = result.presentation
-    if headline:
-        caption = f"The {shown.label(headline)} averaged over the models, with each model's share."
-        yield "averaged", caption, figures.shares(result, headline)
+    if featured:
+        caption = f"The {shown.label(featured)} averaged over the models, with each model's share."
+        yield "averaged", caption, figures.shares(result, featured)
     if len(result) > 1:
         yield "probabilities", "The models' probabilities.", figures.probabilities(result)
     for chart in shown.charts:
         yield slug(chart.name), chart.caption, draw_chart(chart)
-    for title, names in (shown.corners or {result.best.name: list(result.best.samples)[:MAX_CORNER]}).items():
-        caption = f"Posterior of {title}. Contours hold 39% and 86% (1 and 2 σ)."
-        yield (
-            f"corner-{slug(title)}" if len(shown.corners) > 1 else "corner",
-            caption,
-            figures.corner_plot(result, names),
-        )
+    plots = shown.corners or [
+        shown.corner(result.best.name, result.best.samples, list(result.best.samples)[:MAX_CORNER])
+    ]
+    for number, plot in enumerate(plots, 1):
+        caption = f"Posterior of {plot.title}. Contours hold 39% and 86% (1 and 2 σ)."
+        yield f"corner-{number}" if len(plots) > 1 else "corner", caption, figures.corner_plot(plot)
     caption = "The estimators side by side. The grey band is the error of the adopted ln Z."
     yield "estimators", caption, figures.estimators(result)
 
@@ -57,8 +56,8 @@ def render_figures(drawn: Iterator[tuple[str, str, Figure]]) -> tuple[list[dict[
 def render_report(result: Comparison) -> dict[str, bytes]:
     """The report's files by relative path."""
     averaged = result.averaged
-    headline = next(iter(averaged), None)
-    pictures, files = render_figures(_figures(result, headline))
+    featured = result.presentation.featured if result.presentation.averaged else next(iter(averaged), None)
+    pictures, files = render_figures(_figures(result, featured))
     page = TEMPLATES.get_template("report.html").render(
         result=result,
         shown=result.presentation,

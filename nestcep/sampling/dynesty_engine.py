@@ -7,7 +7,7 @@ import numpy as np
 from dynesty import NestedSampler
 from dynesty.internal_samplers import InternalSampler, SamplerReturn
 
-from nestcep.sampling.proposals import OutOfCalls, Proposals
+from nestcep.sampling.proposals import Stop, Proposals
 
 
 class _FromProposals(InternalSampler):
@@ -38,7 +38,7 @@ def run(proposals: Proposals, remainder: float) -> tuple[np.ndarray, np.ndarray,
     )
     sampler.update_bound_if_needed(-np.inf, force=True)  # skips dynesty's opening phase, which is not batched
     dead, complete = [], False
-    with suppress(OutOfCalls):
+    with suppress(Stop):
         for step in sampler.sample(dlogz=np.log1p(remainder), save_bounds=False):
             dead.append((step.ustar, step.loglstar, step.worst_it))
         complete = True

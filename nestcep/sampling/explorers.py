@@ -13,6 +13,7 @@ from nestcep.sampling.guide import Guide
 from nestcep.sampling.mixture import Mixture
 from nestcep.sampling.moves import Mover, Walkers
 from nestcep.sampling.target import Target
+from nestcep.sampling.warp import Warp
 from nestcep.weights import log_sum, normalise, power_for_size
 
 MAX_STAGES = 2000
@@ -38,7 +39,7 @@ class Cloud:
     def guide(self, periodic: tuple[int, ...], rng: np.random.Generator) -> Guide:
         """The explorer's own mixture, which knows of the lightest modes, or else a fit to the points."""
         if self.mixture is not None:
-            return Guide(self.mixture)
+            return Guide(self.mixture, Warp(dict.fromkeys(periodic, 0.0)))
         return Guide.fit(self.z, self.weights, rng, periodic=periodic, try_warp=True)
 
 

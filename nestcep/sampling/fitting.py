@@ -90,12 +90,10 @@ class MixtureFitter:
         first, second = self.pairs
         covariances[:, first, second] = covariances[:, second, first] = moments[:, 1 + self.ndim :]
         covariances -= means[:, :, None] * means[:, None, :]
-        floor = 1e-11 * np.eye(self.ndim)
-        # Each component borrows a point's worth of the typical shape, at its own size; more if it is short of points.
-        typical = np.tensordot(counts / counts.sum(), covariances, 1) + floor
-        sizes = np.maximum(np.einsum("ij,kij->k", np.linalg.inv(typical), covariances) / self.ndim, 0)
+        # Each component borrows from its own diagonal, and more if it is short of points, so it is never flat.
         borrowed = (0.3 + np.maximum(2 * self.fewest - counts, 0) / 2) / np.maximum(counts, 1)
-        covariances += (borrowed * sizes)[:, None, None] * typical
+        floor = 1e-11 * np.eye(self.ndim)
+        covariances += borrowed[:, None, None] * covariances.clip(0) * np.eye(self.ndim)
         return Mixture(counts, means, covariances + floor * (1 + np.square(means).sum(axis=1))[:, None, None])
 
     def _expect(self, mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:

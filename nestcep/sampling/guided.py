@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from nestcep.errors import InputError, unknown
-from nestcep.sampling.guide import Guide
+from nestcep.sampling.guide import Density
 from nestcep.sampling.proposals import Proposals
 from nestcep.sampling.run import NestedRun
 from nestcep.sampling.target import Draws, Target
@@ -24,13 +24,20 @@ def require_engine(engine: str) -> None:
         raise InputError(f'{engine} is not installed. In the nestcep folder, run: pip install ".[{engine}]"')
 
 
-def fewest_live_points(guide: Guide) -> int:
+def fewest_live_points(guide: Density) -> int:
     """Both engines want the live points to span the cube twice over."""
     return max(32, 2 * guide.cube_size + 1)
 
 
 def run_guided(
-    target: Target, guide: Guide, rng: np.random.Generator, *, engine: str, n_live: int, max_calls: float, full: bool
+    target: Target,
+    guide: Density,
+    rng: np.random.Generator,
+    *,
+    engine: str,
+    n_live: int,
+    max_calls: float,
+    full: bool,
 ) -> tuple[NestedRun, Draws]:
     """The run, and every draw that it made. `full` runs a collapsed model on its full likelihood."""
     proposals = Proposals(target, guide, rng, n_live, max_calls, full)
@@ -40,4 +47,6 @@ def run_guided(
     order = np.argsort(log_l)
     with np.errstate(all="ignore"):  # the guide's far tails, which have no weight
         points = target.model.prior.from_normal(guide.transform(cube[order]))
-    return NestedRun(engine, points, log_l[order], births[order], complete), Draws.join(proposals.draws)
+    return NestedRun(engine, points, log_l[order], births[order], complete or proposals.settled), Draws.join(
+        proposals.draws
+    )

@@ -9,7 +9,7 @@ from nestcep.sampling.mixture import Mixture
 from nestcep.sampling.target import Target
 from nestcep.weights import LOG_2PI, log_standard_normal, normalise
 
-MAX_ITERATIONS = 60
+PROBE = 0.3
 STEP_LENGTHS = np.array([4, 2, 1.4, 1, 0.7, 0.4, 0.2, 0.1, 0.03, 0.01, 1e-3])
 
 
@@ -32,26 +32,26 @@ def climb(
     z: np.ndarray,
     *,
     tolerance: float = 0.02,
-    probe: float = 0.3,
+    iterations: int = 60,
 ) -> Mode:
     """Maximise a log density of points (n, ndim), from `z`, until a step gains less than `tolerance`.
 
-    Differences are taken `probe` standard deviations along the axes of the current estimate of the peak, so
+    Differences are taken `PROBE` standard deviations along the axes of the current estimate of the peak, so
     they suit any scale and correlation.
     """
     ndim = len(z)
     first, second = np.triu_indices(ndim, 1)
     unit = np.eye(ndim)
-    stencil = probe * np.vstack([unit, unit[first] + unit[second]])
+    stencil = PROBE * np.vstack([unit, unit[first] + unit[second]])
     axes, log_p = 1e-3 * unit, -np.inf
-    for _ in range(MAX_ITERATIONS):
+    for _ in range(iterations):
         values = function(z + np.vstack([np.zeros(ndim), stencil, -stencil]) @ axes)
         log_p = values[0]
         if not np.isfinite(values).all():
             axes = axes / 4
             continue
         ahead, behind = (values[1:] - log_p).reshape(2, -1)
-        gradient, bends = (ahead - behind)[:ndim] / (2 * probe), -(ahead + behind) / probe**2
+        gradient, bends = (ahead - behind)[:ndim] / (2 * PROBE), -(ahead + behind) / PROBE**2
         curvature = np.diag(bends[:ndim])
         curvature[first, second] = curvature[second, first] = (
             bends[ndim:] - bends[first] - bends[second]

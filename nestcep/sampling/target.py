@@ -31,6 +31,11 @@ class Draws:
         return len(self.log_w)
 
 
+def log_weights(z: np.ndarray, log_l: np.ndarray, log_q: np.ndarray) -> np.ndarray:
+    """ln(L π / q), which is −inf where L is zero, whatever q is."""
+    return log_l + log_standard_normal(z) - np.where(log_l > -np.inf, log_q, 0)
+
+
 class Target:
     """Evaluates one model, and keeps count against a budget.
 
@@ -67,7 +72,7 @@ class Target:
     def weigh(self, z: np.ndarray, log_q: np.ndarray, rng: np.random.Generator, *, full: bool) -> Draws:
         """Importance weights of draws from a density q; their mean estimates Z without bias."""
         collapsed, log_l = self._evaluate(z, full, rng)
-        return Draws(z, collapsed, log_l, log_l + log_standard_normal(z) - log_q)
+        return Draws(z, collapsed, log_l, log_weights(z, log_l, log_q))
 
     def _evaluate(
         self, z: np.ndarray, full: bool, rng: np.random.Generator | None

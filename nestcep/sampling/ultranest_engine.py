@@ -10,7 +10,7 @@ import numpy as np
 from ultranest import ReactiveNestedSampler
 from ultranest.mlfriends import SimpleRegion
 
-from nestcep.sampling.proposals import OutOfCalls, Proposals
+from nestcep.sampling.proposals import Stop, Proposals
 
 # Left to itself, ultranest joins COMM_WORLD and blends the models of different ranks.
 ALONE = SimpleNamespace(Get_size=lambda: 1, Get_rank=lambda: 0)
@@ -48,7 +48,7 @@ def _seeded_and_quiet(rng: np.random.Generator) -> Iterator[None]:
 def run(proposals: Proposals, remainder: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Cube points, likelihoods, birth likelihoods, and whether max(L) X fell below `remainder` times Z."""
     complete = False
-    with _seeded_and_quiet(proposals.rng), suppress(OutOfCalls):
+    with _seeded_and_quiet(proposals.rng), suppress(Stop):
         names = [f"u{index}" for index in range(proposals.guide.cube_size)]
         sampler = ReactiveNestedSampler(
             names, proposals.log_likelihood, vectorized=True, comm=ALONE, num_test_samples=0, num_bootstraps=2

@@ -62,7 +62,7 @@ class Warp:
 
     def _turn(self, z: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
         turned, log_jacobian = z.copy(), np.zeros(len(z))
-        for column, turn in self.turns.items():
+        for column, turn in filter(lambda item: item[1], self.turns.items()):
             turned[:, column] = from_cube((ndtr(z[:, column]) + sign * turn) % 1)
             log_jacobian += 0.5 * (turned[:, column] ** 2 - z[:, column] ** 2)
         return turned, log_jacobian

@@ -54,17 +54,28 @@ class Checkpoints(ExitStack):
             folder.mkdir(parents=True, exist_ok=True)
             self.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
         except Timeout:
-            raise InputError(f"another job is writing to {folder}. Wait for it, or choose another folder.") from None
+            raise InputError(
+                f"another job is writing to {folder}. Wait for it, or choose another folder."
+            ) from None
         except NotImplementedError:
             pass  # some cluster file systems have no locks; every write is still atomic
         except OSError as error:
-            raise StorageError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+            raise StorageError(
+                f"cannot write to {folder}: {error.strerror}. Choose another folder."
+            ) from None
 
     def stem(self, model: Model, *task: object) -> Path:
         """A name that changes with the task and settings, the priors, the parameters' order and the data."""
         starts = [np.ravel(x) for x in (model.starts, model.check_starts) if x is not None]
         numbers = " ".join(f"{x:.9g}" for x in np.concatenate([fingerprint(model), *starts]))
-        identity = model.name, model.labels, model.all_names, model.periodic, model.n_data, model.prior.describe()
+        identity = (
+            model.name,
+            model.labels,
+            model.all_names,
+            model.periodic,
+            model.n_data,
+            model.prior.describe(),
+        )
         return self.folder / digest(repr((__version__, *identity, *task)), numbers)
 
     def load(self, stem: Path, model: Model) -> Evidence | None:
@@ -81,7 +92,11 @@ class Checkpoints(ExitStack):
         return replace(evidence, samples=samples) if same(_witness(model, samples), tree["witness"]) else None
 
     def keep(self, stem: Path, model: Model, evidence: Evidence) -> None:
-        tree = {"evidence": evidence_to_tree(evidence), "z": evidence.samples.z, "witness": _witness(model, evidence.samples)}
+        tree = {
+            "evidence": evidence_to_tree(evidence),
+            "z": evidence.samples.z,
+            "witness": _witness(model, evidence.samples),
+        }
         write_atomically(stem.with_suffix(".h5"), encode(KIND, tree))
         for page in self.folder.glob(f"{stem.name}.*.h5"):
             page.unlink()

@@ -9,8 +9,9 @@ import numpy as np
 
 from nestcep.errors import unknown
 from nestcep.series import Series
-from nestcep.storage.clocks import Clock, align, read_clock
+from nestcep.storage.clocks import ZERO_POINTS, Clock, align, read_clock
 from nestcep.storage.config import FileSpec
+from nestcep.storage.duplicates import shared_rows
 from nestcep.storage.formats import read_table
 from nestcep.storage.table import BLANKS, Table, key
 
@@ -46,7 +47,19 @@ SOURCE = (
 )
 STAR = ("name", "star", "object", "target", "starname", "cepheid")
 BAND = ("band", "filter", "passband", "filt")
-VELOCITY_NAMES = ("velocity", "radialvelocity", "rv", "vrad", "vel", "mnvel", "hrv", "rvel", "vhel", "vr", "v")
+VELOCITY_NAMES = (
+    "velocity",
+    "radialvelocity",
+    "rv",
+    "vrad",
+    "vel",
+    "mnvel",
+    "hrv",
+    "rvel",
+    "vhel",
+    "vr",
+    "v",
+)
 MAGNITUDE_NAMES = ("magnitude", "mag", "magstd", "value", "m")
 _ERROR_AFFIXES = ("e", "err", "error", "s", "sig", "sigma", "d", "unc", "uncertainty")
 
@@ -174,7 +187,16 @@ def _sources(table: Table, spec: FileSpec) -> list[str] | str:
     return [spelling.setdefault(label.lower(), label) for label in labels]
 
 
+def _recognised(reading: Reading, readings: Sequence[Reading]) -> Clock:
+    """A file's clock, with its zero point found, if need be, from the same measurements in another file."""
+    dated = [r.series.time + r.clock.zero for r in readings if r.clock.zero is not None and len(r.series)]
+    for zero in ZERO_POINTS.values() if reading.clock.zero is None else ():
+        if any(shared_rows(reading.series.time + zero, times).sum() >= 5 for times in dated):
+            return replace(reading.clock, zero=zero)
+    return reading.clock
+
+
 def on_one_clock(readings: Sequence[Reading]) -> list[Series]:
     """The series with a common zero point of time."""
-    zeros = align([reading.clock for reading in readings])
+    zeros = align([_recognised(reading, readings) for reading in readings])
     return [replace(r.series, time=r.series.time + zero) for r, zero in zip(readings, zeros, strict=True)]

@@ -9,7 +9,7 @@ from typing import Any
 from nestcep.comparison.evidence import Evidence, Round
 from nestcep.comparison.result import Comparison
 from nestcep.estimators import Estimate, Score
-from nestcep.presentation import Chart, Listing, Panel, Presentation, Trace
+from nestcep.presentation import Chart, Corner, Listing, Panel, Presentation, Trace
 from nestcep.samples import Samples
 from nestcep.sampling.run import NestedRun
 from nestcep.storage.archive import decode, encode
@@ -51,7 +51,9 @@ def _presentation_from_tree(tree: dict[str, Any]) -> Presentation:
 
     charts = [Chart(**chart | {"panels": [*map(panel, chart["panels"])]}) for chart in tree["charts"]]
     listings = {part: [Listing(**listing) for listing in tree[part]] for part in ("summary", "listings")}
-    return Presentation(**tree | listings | {"charts": charts})
+    return Presentation(
+        **tree | listings | {"charts": charts, "corners": [Corner(**corner) for corner in tree["corners"]]}
+    )
 
 
 def to_bytes(result: Comparison) -> bytes:

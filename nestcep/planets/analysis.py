@@ -1,0 +1,87 @@
+"""From radial velocities to the number of planets and their orbits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nestcep.comparison.campaign import Campaign
+from nestcep.comparison.result import Comparison
+from nestcep.comparison.session import Session, run_session
+from nestcep.model import Model
+from nestcep.planets.config import Config
+from nestcep.planets.exhibits import present
+from nestcep.planets.models import likelihood_of, model_of
+from nestcep.planets.noise import Noise
+from nestcep.planets.system import System, read_system
+
+# The ladder stops when its top rung holds less than this.
+TOP_PROBABILITY = 0.05
+ODDS_PER_PLANET = 1 / 3
+# Rungs are added two at a time, after the first three, so that two processes always have work.
+FIRST_RUNGS, MORE_RUNGS = 3, 2
+
+
+def analyse(
+    system: System | str | Path | Sequence[str | Path],
+    *,
+    config: Config | str | Path | None = None,
+    unit: str | None = None,
+    max_planets: int | None = None,
+    **options: Any,
+) -> Comparison:
+    """Compare 0, 1, 2, … planets in a `System`, or in files read with `config` and `unit`.
+
+    The signals are in `result.as_dict()["planets"]`. The other options are those of `nestcep.compare`.
+    """
+
+    def work(session: Session) -> Comparison:
+        if not isinstance(system, System):
+            return analyse_in(session, read_system(system, config, unit=unit, max_planets=max_planets))
+        changes = {} if max_planets is None else {"max_planets": max_planets}
+        return analyse_in(session, replace(system, config=Config(**dict(system.config) | changes)))
+
+    return run_session(work, **options)
+
+
+def count_priors(config: Config) -> dict[int, float]:
+    """The relative prior of each count up to the cap. `count_prior` starts from the planets that transit."""
+    known = len(config.transiting)
+    counts = range(known, max(config.max_planets, known) + 1)
+    return dict(
+        zip(
+            counts,
+            config.count_prior or [ODDS_PER_PLANET**extra for extra in range(len(counts))],
+            strict=False,
+        )
+    )
+
+
+def first_models(system: System) -> list[Model]:
+    noise = Noise(system)
+    return [
+        model_of(likelihood_of(system, noise, count))
+        for count in list(count_priors(system.config))[: FIRST_RUNGS + 1]
+    ]
+
+
+def analyse_in(session: Session, system: System) -> Comparison:
+    noise, priors, campaign = Noise(system), count_priors(system.config), Campaign(session, title=system.name)
+    waiting, likelihoods, top = list(priors), {}, 1.0
+    while waiting and top >= TOP_PROBABILITY:
+        size = MORE_RUNGS if likelihoods else FIRST_RUNGS
+        rungs, waiting = (
+            {count: likelihood_of(system, noise, count) for count in waiting[:size]},
+            waiting[size:],
+        )
+        models = {count: model_of(likelihood) for count, likelihood in rungs.items()}
+        campaign.add(list(models.values()), {model.name: priors[count] for count, model in models.items()})
+        likelihoods |= {model.name: rungs[count] for count, model in models.items()}
+        top = list(campaign.so_far().probabilities.values())[-1]
+    result = campaign.finish()
+    notes = [
+        f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."
+    ]
+    return replace(
+        result, presentation=present(system, likelihoods, result, notes * (top >= TOP_PROBABILITY))
+    )

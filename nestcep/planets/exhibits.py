@@ -1,0 +1,137 @@
+"""What the summary and the report say about a system."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nestcep.comparison.averaging import with_error
+from nestcep.comparison.result import Comparison
+from nestcep.planets.census import UNITS, Census, Found
+from nestcep.planets.charts import LIKELY, system_charts
+from nestcep.planets.likelihood import Likelihood
+from nestcep.planets.noise import Noise
+from nestcep.planets.system import System
+from nestcep.presentation import Corner, Listing, Presentation
+
+SYMBOLS = {
+    "period": "period",
+    "semi_amplitude": "K",
+    "eccentricity": "e",
+    "minimum_mass": "m sin i",
+    "semi_major_axis": "a",
+}
+HEADINGS = {name: symbol + f" ({UNITS[name]})" * bool(UNITS[name]) for name, symbol in SYMBOLS.items()}
+
+
+def _signals(planets: list[Found]) -> Listing:
+    names = list(planets[0].values) if planets else []
+    rows = [
+        [
+            *(with_error(s.median, (s.q84 - s.q16) / 2) for s in map(signal.summary, names)),
+            f"{signal.probability:.3f}",
+        ]
+        for signal in planets
+    ]
+    return Listing(
+        "Signals",
+        [*(HEADINGS[name] for name in names), "probability"],
+        rows,
+        "Medians, and half the 68% interval.",
+    )
+
+
+def _ladder(result: Comparison) -> Listing:
+    names, rows = list(result), []
+    for index, (name, evidence) in enumerate(result.items()):
+        odds = [ratio(name, names[index - 1]) for ratio in (result.bayes_factor, result.odds) if index]
+        cells = [with_error(o.log, o.log_err) for o in odds] or ["", ""]
+        rows.append(
+            [
+                name,
+                with_error(evidence.log_z / np.log(10), evidence.log_z_err / np.log(10)),
+                *cells,
+                f"{result.model_priors[name]:.3g}",
+            ]
+        )
+    return Listing(
+        "Evidence ladder",
+        ["model", "log₁₀ Z", "ln Bayes factor", "ln posterior odds", "prior"],
+        rows,
+        "Each against one planet fewer.",
+    )
+
+
+def _drift(census: Census, result: Comparison) -> dict[str, object] | None:
+    """A change slower than the baseline, whether the trend or a long orbit took it up."""
+    slow = [signal for signal in census.drifts if signal.probability > LIKELY]
+    terms = [result.average(name) for name in census.noise.linear if name.startswith("trend_")]
+    if not slow and not any(abs(term.mean) > 4 * term.sd for term in terms):
+        return None
+    return {"baseline": census.noise.baseline, "orbits": [signal.as_dict() for signal in slow]}
+
+
+def _notes(census: Census, drift: dict[str, object] | None) -> list[str]:
+    notes = []
+    if drift:
+        counted = " One Keplerian of the count stands for it." * bool(drift["orbits"])
+        notes.append(
+            f"The velocities drift more slowly than the baseline of {census.noise.baseline:.0f} d, so this is not listed as a planet.{counted}"
+        )
+    for signal in census.planets:
+        details, period = signal.details, np.median(signal.values["period"])
+        if rivals := [f"{a['period']:.6g} d ({a['probability']:.2f})" for a in details["aliases"]]:
+            notes.append(f"The signal at {period:.6g} d may instead be at its alias {' or '.join(rivals)}.")
+        if details.get("transiting"):
+            factor = details["log_bayes_factor"]
+            strength = (
+                "K = 0 is far outside the posterior"
+                if factor is None
+                else f"ln Bayes factor for K > 0: {with_error(factor, details['log_bayes_factor_err'])}"
+            )
+            notes.append(
+                f"The mass of {details['name']} is {'not ' * (not details['mass_measured'])}measured ({strength})."
+            )
+    return notes
+
+
+def _labels(noise: Noise) -> dict[str, list[str]]:
+    units = {"gp_period": "d", "gp_decay": "d", "gp_smoothness": ""}
+    names = [name for name in [*noise.priors, *noise.linear] if name != "trend_scale"]
+    return {name: [name.replace("gp_", "GP ").replace("_", " ", 1), units.get(name, "m/s")] for name in names}
+
+
+def present(
+    system: System, likelihoods: Mapping[str, Likelihood], result: Comparison, notes: list[str]
+) -> Presentation:
+    census = Census(likelihoods, result, system.config)
+    likely, drift, labels = (
+        [s for s in census.planets if s.probability > LIKELY],
+        _drift(census, result),
+        _labels(census.noise),
+    )
+    periods = ", ".join(
+        f"{period:.5g}" for period in sorted(np.median(signal.values["period"]) for signal in likely)
+    )
+    corners = [
+        Corner(
+            f"the signal at {np.median(s.values['period']):.5g} d",
+            list(HEADINGS.values())[:3],
+            np.column_stack(list(s.values.values())[:3]),
+        )
+        for s in likely
+    ]
+    return Presentation(
+        title=system.name,
+        headline=f"{len(likely)} likely planet{'s' * (len(likely) != 1)}" + f" ({periods} d)" * bool(likely),
+        averaged=list(labels),
+        labels=labels,
+        corners=corners,
+        notes=[*system.notes, *notes, *_notes(census, drift)],
+        summary=[_signals(census.planets), _ladder(result)],
+        charts=system_charts(census),
+        extra={
+            "planets": [signal.as_dict() for signal in census.planets],
+            "drift": drift,
+            "epoch": census.noise.epoch,
+        },
+    )

@@ -1,0 +1,217 @@
+"""Finding every arrangement of planets that the data allow, with many Markov chains at once."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from nestcep.planets.guide import PlanetGuide
+from nestcep.planets.likelihood import Likelihood
+from nestcep.planets.periodogram import Periodogram
+from nestcep.sampling.optimiser import climb
+from nestcep.sampling.target import Target
+from nestcep.weights import log_standard_normal
+
+CHAINS = 160
+BURN_IN, KEPT_SWEEPS, ANNEALING_SWEEPS = 5, 10, 8
+# How many frequencies, summed over the chains whose periodograms serve the others, go into one jump.
+JUMP_BUDGET, MAX_TEMPLATES = 200_000, 24
+
+
+class _Chains:
+    """Metropolis-Hastings on π Lᵝ, one planet at a time."""
+
+    def __init__(self, likelihood: Likelihood, target: Target, size: int, rng: np.random.Generator) -> None:
+        self.likelihood, self.target, self.rng, self.beta = likelihood, target, rng, 1.0
+        self.noise, self.planets = likelihood.noise, likelihood.planets
+        self.z = rng.standard_normal((size, target.ndim))
+        for index, planet in enumerate(self.planets):  # all start too faint to matter
+            first = likelihood.columns(index).start
+            self.z[:, first + 1 : first + 3] = (
+                (-2, 0) if planet.transit else 0.02 * self.z[:, first + 1 : first + 3]
+            )
+        self.log_l = target.log_l(self.z)
+        for _ in range(15):
+            self.walk_noise()
+            self.cull()
+        self.retune()
+
+    def _try(self, z: np.ndarray, log_hastings: np.ndarray | float = 0.0) -> None:
+        log_l = self.target.log_l(z)
+        log_odds = (
+            self.beta * (log_l - self.log_l)
+            + log_standard_normal(z)
+            - log_standard_normal(self.z)
+            + log_hastings
+        )
+        accepted = log_odds > -self.rng.exponential(size=len(z))
+        self.z[accepted], self.log_l[accepted] = z[accepted], log_l[accepted]
+
+    def _with(self, index: int, block: np.ndarray) -> np.ndarray:
+        z = self.z.copy()
+        z[:, self.likelihood.columns(index)] = block
+        return z
+
+    def _elements(self, z: np.ndarray) -> np.ndarray:
+        return self.likelihood.elements(self.likelihood.prior.from_normal(z))
+
+    def _scales(self, low: float, high: float) -> np.ndarray:
+        return np.exp(self.rng.uniform(np.log(low), np.log(high), (len(self.z), 1)))
+
+    def retune(self) -> None:
+        """Periodograms for the noise that the chains now have."""
+        given = self.likelihood.given(
+            self.likelihood.prior.from_normal(np.median(self.z, axis=0, keepdims=True))
+        )
+        priors = {planet.period: planet for planet in self.planets}
+        self.periodograms = {
+            prior: Periodogram(self.noise, planet, given) for prior, planet in priors.items()
+        }
+
+    def jump(self, index: int) -> None:
+        """A new period from the periodogram of the other planets' residuals in one of a few chains; then, for the
+        faint planets that no peak holds, a draw from the prior."""
+        periodogram, old = (
+            self.periodograms[self.planets[index].period],
+            self.z[:, self.likelihood.columns(index)],
+        )
+        if self.planets[index].transit is None:
+            count = int(np.clip(JUMP_BUDGET // len(periodogram.masses), 3, MAX_TEMPLATES))
+            others = np.delete(self._elements(self.z[self.rng.choice(len(self.z), count)]), index, axis=1)
+            proposal, rows = (
+                periodogram.proposal(self.likelihood.residuals(others), self.beta),
+                self.rng.integers(count, size=len(old)),
+            )
+            new = proposal.transform(self.rng.random((len(old), proposal.cube_size)), rows)
+            self._try(
+                self._with(index, new), proposal.log_density(old, rows) - proposal.log_density(new, rows)
+            )
+        new = self.rng.standard_normal(old.shape)
+        self._try(self._with(index, new), log_standard_normal(old) - log_standard_normal(new))
+
+    def _widths(self, index: int, block: np.ndarray) -> np.ndarray:
+        """About how well the data fix each of a planet's coordinates, from its K and period."""
+        planet = self.planets[index]
+        periodogram = self.periodograms[planet.period]
+        if planet.transit is not None:
+            return np.array([[1.0, 0.3, 1.0, 1.0, 1.0]])
+        size = periodogram.amplitude.from_normal(block[:, 1:3], {})[:, 0]
+        relative = periodogram.typical_error / np.sqrt(self.beta) / (size + 1e-9)
+        period, (short, long) = (
+            planet.period.from_normal(block[:, 0], {}),
+            planet.period.transform([0.16, 0.84]),
+        )
+        drift = relative * period / (self.noise.baseline * np.log(long / short))
+        return np.minimum(
+            np.column_stack([drift, 0.5 * relative, 0.5 * relative, 4 * relative, 4 * relative]), 1
+        )
+
+    def walk(self, index: int, steps: int) -> None:
+        for _ in range(steps):
+            old, scale = self.z[:, self.likelihood.columns(index)], self._scales(0.3, 2)
+            there, step = scale * self._widths(index, old), self.rng.standard_normal(old.shape)
+            back = scale * self._widths(index, new := old + there * step)
+            log_hastings = (np.log(there / back) + step**2 * (1 - (there / back) ** 2) / 2).sum(axis=1)
+            self._try(self._with(index, new), log_hastings)
+
+    def walk_noise(self) -> None:
+        z, count = self.z.copy(), len(self.noise.priors)
+        moving = self.rng.random((len(z), count)) < 2 / count
+        z[:, :count] += moving * self._scales(0.01, 1) * self.rng.standard_normal((len(z), count))
+        self._try(z)
+
+    def difference(self) -> None:
+        """Differential evolution in the noise and in the planets that both donors share, which follows correlations."""
+        first, second = self.rng.integers(len(self.z), size=(2, len(self.z)))
+        step, cycles = self.z[first] - self.z[second], self.noise.baseline / self._elements(self.z)[:, :, 0]
+        shared = np.abs(cycles[first] - cycles[second]) < 0.5
+        step[:, len(self.noise.priors) :] *= np.repeat(shared, 5, axis=1)
+        self._try(self.z + self._scales(0.2, 2) / np.sqrt(step.shape[1]) * step)
+
+    def sweep(self) -> None:
+        self._sort()
+        for index in range(len(self.planets)):
+            self.jump(index)
+            self.walk(index, 4)
+            self.difference()
+        for _ in range(2 + len(self.noise.priors) // 2):
+            self.walk_noise()
+        self.difference()
+
+    def _sort(self) -> None:
+        """The strongest exchangeable planet first, so that a slot means much the same in every chain."""
+        count = sum(planet.exchangeable for planet in self.planets)
+        if count > 1:
+            blocks = self.z[:, -5 * count :].reshape(len(self.z), count, 5)
+            order = np.argsort(-np.square(blocks[:, :, 1:3]).sum(axis=2), axis=1)
+            self.z[:, -5 * count :] = np.take_along_axis(blocks, order[:, :, None], axis=1).reshape(
+                len(self.z), -1
+            )
+
+    def _log_p(self) -> np.ndarray:
+        return self.beta * self.log_l + log_standard_normal(self.z)
+
+    def cull(self) -> None:
+        """Restart the chains that are hopelessly far below the best from ones that are not."""
+        good = self._log_p() > self._log_p().max() - 15 - self.z.shape[1]
+        donors = self.rng.choice(np.flatnonzero(good), np.sum(~good))
+        self.z[~good], self.log_l[~good] = self.z[donors], self.log_l[donors]
+
+    def polish(self, planets: int) -> None:
+        """Take the best chain to its peak in the noise and the first `planets`; a walk is slow to, if it is sharp."""
+        best, size = int(self._log_p().argmax()), len(self.noise.priors) + 5 * planets
+
+        def log_p(front: np.ndarray) -> np.ndarray:
+            z = np.hstack([front, np.tile(self.z[best, size:], (len(front), 1))])
+            return self.target.log_l(z) + log_standard_normal(z)
+
+        with suppress(np.linalg.LinAlgError):
+            mode = climb(log_p, self.z[best, :size].copy(), tolerance=0.5, iterations=12)
+            # A draw about the peak, not the peak, since the other chains are measured against this one.
+            trials = (
+                mode.z + self.rng.standard_normal((8, size)) @ np.linalg.cholesky(mode.covariance).T * 0.5
+            )
+            if (heights := log_p(trials)).max() > self._log_p()[best]:
+                self.z[best, :size] = trials[heights.argmax()]
+                self.log_l[best] = self.target.log_l(self.z[[best]])[0]
+        self.cull()
+
+
+def _one_by_one(chains: _Chains) -> None:
+    for index in range(len(chains.planets)):
+        for _ in range(3):
+            chains.jump(index)
+            chains.walk(index, 5)
+            chains.walk_noise()
+            chains.walk_noise()
+        chains.polish(index + 1)
+        chains.retune()
+
+
+def _all_at_once(chains: _Chains) -> None:
+    """From a likelihood flattened twentyfold, so that no early choice binds the later ones."""
+    for chains.beta in np.geomspace(0.05, 1, ANNEALING_SWEEPS + len(chains.planets)):
+        chains.sweep()
+        chains.cull()
+    for _ in range(2):
+        chains.polish(len(chains.planets))
+        chains.retune()
+        chains.sweep()
+
+
+def explore(
+    likelihood: Likelihood, target: Target, rng: np.random.Generator, effort: int, check: bool
+) -> tuple[str, PlanetGuide]:
+    """The guide adds planets one by one, and the check anneals them all at once."""
+    chains, samples = _Chains(likelihood, target, CHAINS * effort, rng), []
+    (_all_at_once if check else _one_by_one)(chains)
+    for sweep in range(BURN_IN + KEPT_SWEEPS):
+        chains.sweep()
+        if sweep < BURN_IN:
+            chains.cull()
+        else:
+            samples.append(chains.z.copy())
+    z = np.vstack(samples)
+    method = (
+        f"{len(chains.z)} chains with periodogram jumps, {'annealed' if check else 'adding planets in turn'}"
+    )
+    return method, PlanetGuide.fit(likelihood, z, np.full(len(z), 1 / len(z)), rng)
