@@ -21,18 +21,15 @@ from problems import PROBLEMS
 import nestcep
 
 TARGET, PATIENCE = 0.05, 300
-# A 200-point run that takes 35 s would need over five minutes for the live points that 0.05 takes.
-RIVALS = {
-    "dynesty": (rivals.run_dynesty, 35),
-    "ultranest": (rivals.run_ultranest, 35),
-    "nautilus": (rivals.run_nautilus, PATIENCE),
-}
+SAMPLERS = {"dynesty": rivals.run_dynesty, "ultranest": rivals.run_ultranest, "nautilus": rivals.run_nautilus}
+# A 200-point run has an error near 0.2, so one that outlasts this needs over five minutes for 0.05.
+SHORT_RUN = 20
 
 
 def repeat(once):
-    """Five seeds, or as many as begin within six seconds."""
+    """Five seeds, or as many as begin within three seconds."""
     runs = []
-    while len(runs) < 5 and sum(run[2] for run in runs) < 6:
+    while len(runs) < 5 and sum(run[2] for run in runs) < 3:
         runs.append(once(len(runs)))
     return runs
 
@@ -59,16 +56,23 @@ def main(cache_path):
     cache = json.loads(cache_path.read_text()) if cache_path.exists() else {}
     problems = {name: build() for name, build in PROBLEMS.items()}
     for name, p in problems.items():
-        for rival, (sampler, limit) in RIVALS.items():
+        for rival, sampler in SAMPLERS.items():
+            limit = SHORT_RUN
+            if rival == "nautilus":  # until it has lost to another rival, or for five minutes
+                limit = np.clip(
+                    min(describe(cache[f"{name}/{r}"], p, True)[0] for r in ("dynesty", "ultranest")),
+                    30,
+                    PATIENCE,
+                )
             if f"{name}/{rival}" not in cache:
                 arguments = sampler, p.ndim, p.transform, p.log_likelihood, p.periodic
                 cache[f"{name}/{rival}"] = repeat(lambda seed: rivals.timed(*arguments, seed, limit))  # noqa: B023
                 cache_path.write_text(json.dumps(cache))
-    header("problem", "nestcep", *RIVALS, "ratio to the best")
+    header("problem", "nestcep", *SAMPLERS, "ratio to the best")
     ratios = []
     for name, problem in problems.items():
         own, cell = describe([run_nestcep(problem, seed) for seed in range(100, 103)], problem, False)
-        others = [describe(cache[f"{name}/{rival}"], problem, rival != "nautilus") for rival in RIVALS]
+        others = [describe(cache[f"{name}/{rival}"], problem, rival != "nautilus") for rival in SAMPLERS]
         best = min(needed for needed, _ in others)
         ratios.append(min(best, PATIENCE) / own)
         row(name, cell, *(text for _, text in others), "> " * (best > PATIENCE) + f"{ratios[-1]:.1f}")

@@ -133,7 +133,7 @@ class Verification:
         for kind, starts in zip(kinds, (model.starts, model.check_starts), strict=True):
             name, found = self._search(kind, None if earlier else starts, walkers, 0.27 * budget)
             self.guides.append(
-                adapt(self.target, [found, *earlier], self.rng, effort=effort, max_calls=0.08 * budget)
+                adapt(self.target, [found, *earlier], self.rng, effort=effort, max_calls=0.1 * budget)
             )
             used.append(name)
         return (
@@ -236,7 +236,7 @@ def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None
         doubted = tension(latest.estimates["nested"], latest.estimates["reweighted"]) > AGREEMENT
         work.target.use_full |= model.collapsed is not None and (doubted or len(work.rounds) > 1)
     advice = (
-        "Raise max_calls, or ask for a larger target_error."
+        "Raise max_calls (--max-calls), or ask for a larger target_error."
         if out_of_calls
         else "Do not quote this ln Z without its widened error. Look in the corner plot for separate modes, thin "
         "ridges or long tails, and narrow the priors or change the parameters to remove them."

@@ -20,6 +20,8 @@ TOP_PROBABILITY = 0.05
 ODDS_PER_PLANET = 1 / 3
 # Rungs are added two at a time, after the first three, so that two processes always have work.
 FIRST_RUNGS, MORE_RUNGS = 3, 2
+# The default budget of one count, which is some minutes: for white noise, and where each call factorises a covariance.
+CALLS, DENSE_CALLS = 4_000_000, 1_200_000
 
 
 def analyse(
@@ -66,7 +68,11 @@ def first_models(system: System) -> list[Model]:
 
 
 def analyse_in(session: Session, system: System) -> Comparison:
-    noise, priors, campaign = Noise(system), count_priors(system.config), Campaign(session, title=system.name)
+    noise, priors = Noise(system), count_priors(system.config)
+    budget = session.settings.max_calls or (DENSE_CALLS if noise.is_dense else CALLS)
+    campaign = Campaign(
+        replace(session, settings=replace(session.settings, max_calls=budget)), title=system.name
+    )
     waiting, likelihoods, top = list(priors), {}, 1.0
     while waiting and top >= TOP_PROBABILITY:
         size = MORE_RUNGS if likelihoods else FIRST_RUNGS

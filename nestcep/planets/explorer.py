@@ -1,18 +1,23 @@
 """Finding every arrangement of planets that the data allow, with many Markov chains at once."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from nestcep.planets.guide import PlanetGuide
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.periodogram import Periodogram
+from nestcep.sampling.guide import SPREAD, Guide
+from nestcep.sampling.mixture import Mixture
 from nestcep.sampling.optimiser import climb
 from nestcep.sampling.target import Target
-from nestcep.weights import log_standard_normal
+from nestcep.weights import log_standard_normal, resample
 
 CHAINS = 160
-BURN_IN, KEPT_SWEEPS, ANNEALING_SWEEPS = 5, 10, 8
+BURN_IN, FITS, ANNEALING_SWEEPS = 6, 7, 8
+# With fewer effective draws than this, a refit samples afresh from them.
+ENOUGH_DRAWS = 2500
 # How many frequencies, summed over the chains whose periodograms serve the others, go into one jump.
 JUMP_BUDGET, MAX_TEMPLATES = 200_000, 24
 
@@ -20,20 +25,12 @@ JUMP_BUDGET, MAX_TEMPLATES = 200_000, 24
 class _Chains:
     """Metropolis-Hastings on π Lᵝ, one planet at a time."""
 
-    def __init__(self, likelihood: Likelihood, target: Target, size: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, likelihood: Likelihood, target: Target, z: np.ndarray, rng: np.random.Generator
+    ) -> None:
         self.likelihood, self.target, self.rng, self.beta = likelihood, target, rng, 1.0
         self.noise, self.planets = likelihood.noise, likelihood.planets
-        self.z = rng.standard_normal((size, target.ndim))
-        for index, planet in enumerate(self.planets):  # all start too faint to matter
-            first = likelihood.columns(index).start
-            self.z[:, first + 1 : first + 3] = (
-                (-2, 0) if planet.transit else 0.02 * self.z[:, first + 1 : first + 3]
-            )
-        self.log_l = target.log_l(self.z)
-        for _ in range(15):
-            self.walk_noise()
-            self.cull()
-        self.retune()
+        self.z, self.log_l = z, target.log_l(z)
 
     def _try(self, z: np.ndarray, log_hastings: np.ndarray | float = 0.0) -> None:
         log_l = self.target.log_l(z)
@@ -127,6 +124,34 @@ class _Chains:
         step[:, len(self.noise.priors) :] *= np.repeat(shared, 5, axis=1)
         self._try(self.z + self._scales(0.2, 2) / np.sqrt(step.shape[1]) * step)
 
+    def slide(self, columns: slice, mixture: Mixture) -> None:
+        """A long Crank-Nicolson step within one of the mixture's components, or a jump to any of them."""
+        z, size = self.z.copy(), len(self.z)
+        share, log_q = mixture.responsibilities(z[:, columns])
+        z[:, columns] = mixture.slide(
+            z[:, columns], share, self.rng.choice([0.5, 0.9, 0.9, 1.0], size), self.rng
+        )
+        self._try(z, log_q - mixture.responsibilities(z[:, columns])[1])
+
+    def sample(self) -> np.ndarray:
+        """Points of the posterior, by moves fitted to the chains' own recent states."""
+        recent, kept = [self.z.copy()], []
+        blocks = [slice(len(self.noise.priors)), *map(self.likelihood.columns, range(len(self.planets)))]
+        for _ in range(FITS):
+            self.sweep()
+            z = np.vstack([*recent, self.z])
+            mixtures, recent = (
+                [Guide.fit(z[:, b], np.full(len(z), 1 / len(z)), self.rng, most=12).mixture for b in blocks],
+                [],
+            )
+            for _ in range(2 + len(self.planets)):
+                for columns, mixture in zip(blocks, mixtures, strict=True):
+                    self.slide(columns, mixture)
+                self.difference()
+                recent.append(self.z.copy())
+            kept += recent
+        return np.vstack(kept[len(recent) :])
+
     def sweep(self) -> None:
         self._sort()
         for index in range(len(self.planets)):
@@ -198,20 +223,42 @@ def _all_at_once(chains: _Chains) -> None:
         chains.sweep()
 
 
+def _without_planets(likelihood: Likelihood, target: Target, size: int, rng: np.random.Generator) -> _Chains:
+    """Chains whose planets are too faint to matter, and whose noise has settled on the data."""
+    z = rng.standard_normal((size, target.ndim))
+    for index, planet in enumerate(likelihood.planets):
+        first = likelihood.columns(index).start
+        z[:, first + 1 : first + 3] = (-2, 0) if planet.transit else 0.02 * z[:, first + 1 : first + 3]
+    chains = _Chains(likelihood, target, z, rng)
+    for _ in range(10 + 5 * len(likelihood.noise.priors)):
+        chains.walk_noise()
+        chains.cull()
+    chains.retune()
+    return chains
+
+
+def _fit(
+    chains: _Chains, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float
+) -> PlanetGuide:
+    """A guide for weighted points. If they are too few to fit, the chains start from them and make more."""
+    if weights @ weights > 1 / ENOUGH_DRAWS:
+        starts = z[resample(weights, len(chains.z), rng)]
+        chains.z, chains.log_l = starts, chains.target.log_l(starts)
+        z = chains.sample()
+        weights = np.full(len(z), 1 / len(z))
+    return PlanetGuide.fit(chains.likelihood, z, weights, rng, spread, partial(_fit, chains))
+
+
 def explore(
     likelihood: Likelihood, target: Target, rng: np.random.Generator, effort: int, check: bool
 ) -> tuple[str, PlanetGuide]:
     """The guide adds planets one by one, and the check anneals them all at once."""
-    chains, samples = _Chains(likelihood, target, CHAINS * effort, rng), []
+    chains = _without_planets(likelihood, target, CHAINS * effort, rng)
     (_all_at_once if check else _one_by_one)(chains)
-    for sweep in range(BURN_IN + KEPT_SWEEPS):
+    for _ in range(BURN_IN):
         chains.sweep()
-        if sweep < BURN_IN:
-            chains.cull()
-        else:
-            samples.append(chains.z.copy())
-    z = np.vstack(samples)
+        chains.cull()
     method = (
         f"{len(chains.z)} chains with periodogram jumps, {'annealed' if check else 'adding planets in turn'}"
     )
-    return method, PlanetGuide.fit(likelihood, z, np.full(len(z), 1 / len(z)), rng)
+    return method, _fit(chains, chains.z, np.full(len(chains.z), 1 / len(chains.z)), rng, SPREAD)

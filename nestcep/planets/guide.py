@@ -7,6 +7,7 @@ whose slots break that definition is discarded. So exactly one assignment of pla
 the average over labellings is (n − m)! / n! times that assignment's.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import lgamma
 
@@ -14,14 +15,15 @@ import numpy as np
 
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.periodogram import Periodogram, Proposal
-from nestcep.planets.signals import Window, claim, find_windows
-from nestcep.sampling.guide import DISCARDED, SPREAD, Density, Guide
+from nestcep.planets.signals import WINDOW, Window, claim, find_windows
+from nestcep.sampling.guide import DISCARDED, Density, Guide
 
 # How probable a signal must be to have a slot in some arrangement, and to have one in all.
 SLOT, SECURE = 0.25, 0.9
 MAX_ARRANGEMENTS, FALLBACK_SHARE, PERIODOGRAM_SHARE = 3, 0.03, 0.4
 # A planet with its own period prior is fitted apart from the rest if its period's z is this uncertain.
 LOOSE = 0.2
+Refit = Callable[[np.ndarray, np.ndarray, np.random.Generator, float], "PlanetGuide"]
 
 
 class _Layout:
@@ -91,7 +93,10 @@ class PlanetGuide(Density):
 
     appetite = 6
 
-    def __init__(self, layout: _Layout, arrangements: list[_Arrangement], shares: np.ndarray) -> None:
+    def __init__(
+        self, layout: _Layout, arrangements: list[_Arrangement], shares: np.ndarray, again: Refit
+    ) -> None:
+        self._again = again
         self.layout, self.arrangements, self.shares = layout, arrangements, shares / shares.sum()
         self.cube_size = 1 + max(sum(density.cube_size for _, density in a.factors) for a in arrangements)
 
@@ -102,16 +107,18 @@ class PlanetGuide(Density):
         z: np.ndarray,
         weights: np.ndarray,
         rng: np.random.Generator,
-        spread: float = SPREAD,
+        spread: float,
+        again: Refit,
     ) -> "PlanetGuide":
+        """`again` is how to refit it."""
         layout, matter = _Layout(likelihood), weights > 1e-3 / len(z)
         fitter = _Fitter(layout, z[matter], weights[matter] / weights[matter].sum(), rng, spread)
-        return cls(layout, *fitter.arrangements())
+        return cls(layout, *fitter.arrangements(), again)
 
     def refit(
         self, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float, step: int
     ) -> "PlanetGuide":
-        return self.fit(self.layout.likelihood, z, weights, rng, spread)
+        return self._again(z, weights, rng, spread)
 
     def transform(self, cube: np.ndarray) -> np.ndarray:
         z, picks = (
@@ -166,8 +173,11 @@ class _Fitter:
             typical = likelihood.given(likelihood.prior.from_normal((weights @ z)[None]))
             self.periodogram = Periodogram(likelihood.noise, likelihood.planets[-1], typical)
 
-    def _guide(self, z: np.ndarray, weights: np.ndarray, warp: bool = False) -> Guide:
-        return Guide.fit(z, weights / weights.sum(), self.rng, spread=self.spread, try_warp=warp)
+    def _guide(self, z: np.ndarray, weights: np.ndarray, most: int = 8) -> Guide:
+        """Successive states of a chain are alike, and a mixture left to itself would give each chain a component."""
+        return Guide.fit(
+            z, weights / weights.sum(), self.rng, spread=self.spread, try_warp=most < 4, most=most
+        )
 
     def _patterns(self) -> list[tuple[list[Window], np.ndarray]]:
         """The commonest sets of signals, each with the points that it is to cover."""
@@ -198,30 +208,58 @@ class _Fitter:
             result.append(([], np.where(uncovered, 1, FALLBACK_SHARE)))
         return result
 
+    def _groups(self, windows: list[Window]) -> tuple[list[tuple[list[int], int]], list[int]]:
+        """The columns to fit together, each with its most components; and the slots to fit alone.
+
+        Secure signals are correlated but nearly Gaussian, so they share a few components. Doubtful ones, combs and
+        a Gaussian process have many peaks, and one mixture of them all would need a component for every combination.
+        """
+        layout, noise = self.layout, self.likelihood.noise
+        rough = list(range(len(noise.priors))) if noise.is_dense else []
+        joint, alone = [column for column in self.core if column not in rough], []
+        for slot, window in enumerate(windows):
+            comb = (window[1] - window[0]) * noise.baseline > 1.5 * WINDOW
+            if comb or self.weights @ layout.arrange(self.z, [window])[0] < SECURE:
+                alone.append(slot)
+            else:
+                joint += range(layout.first + 5 * slot, layout.first + 5 * slot + 5)
+        return [(joint, 3), (rough, 6)], alone
+
     def arrangements(self) -> tuple[list[_Arrangement], np.ndarray]:
         layout, arrangements, shares = self.layout, [], []
         for windows, cover in self._patterns():
             filled, z = layout.arrange(self.z, windows)
             weights, slots = (self.weights * cover)[filled], layout.first + 5 * len(windows)
-            z, core = z[filled], np.append(self.core, np.arange(layout.first, slots))
+            z = z[filled]
+            groups, apart = self._groups(windows)
             factors: list[tuple[np.ndarray, Guide | _Spare]] = [
-                (core, self._guide(z[:, core], weights, warp=True)),
-                *self.loners,
+                (np.array(c), self._guide(z[:, c], weights, most)) for c, most in groups if c
             ]
+            first = len(self.likelihood.planets) - layout.count
+            for slot in apart:
+                planet = range(first + slot, first + slot + 1)
+                factors.append(
+                    (
+                        np.r_[self.likelihood.columns(planet[0])],
+                        self._spare(z, weights, planet, windows[slot]),
+                    )
+                )
+            factors += self.loners
             if slots < layout.ndim:
-                spare = self._spare(z, weights, slots)
-                factors += [(np.arange(first, first + 5), spare) for first in range(slots, layout.ndim, 5)]
+                spare = self._spare(z, weights, range(first + len(windows), first + layout.count))
+                factors += [(np.arange(start, start + 5), spare) for start in range(slots, layout.ndim, 5)]
             arrangements.append(_Arrangement(windows, factors))
             shares.append(weights.sum() + FALLBACK_SHARE)
         return arrangements, np.array(shares)
 
-    def _spare(self, z: np.ndarray, weights: np.ndarray, slots: int) -> _Spare:
-        count, likelihood = (self.layout.ndim - slots) // 5, self.likelihood
-        some = z[self.rng.choice(len(z), 50, p=weights / weights.sum())]
-        residuals = likelihood.residuals(
-            likelihood.elements(likelihood.prior.from_normal(some))[:, :-count]
-        ).mean(axis=0)
-        return _Spare(
-            self._guide(z[:, slots:].reshape(-1, 5), np.repeat(weights, count)),
-            self.periodogram.proposal(residuals[None], 0.85),
+    def _spare(
+        self, z: np.ndarray, weights: np.ndarray, planets: range, window: Window | None = None
+    ) -> _Spare:
+        """A density for each of some planets, which lie in the `window` if there is one."""
+        likelihood, some = self.likelihood, z[self.rng.choice(len(z), 50, p=weights / weights.sum())]
+        others = np.delete(likelihood.elements(likelihood.prior.from_normal(some)), planets, axis=1)
+        periodogram = self.periodogram.proposal(
+            likelihood.residuals(others).mean(axis=0, keepdims=True), 0.85, window
         )
+        own = np.vstack([z[:, likelihood.columns(planet)] for planet in planets])
+        return _Spare(self._guide(own, np.tile(weights, len(planets)), 20), periodogram)

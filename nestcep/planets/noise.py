@@ -106,6 +106,11 @@ class Noise:
                 gp.covariance(self.time, **self.gp) + np.diag(self.errors**2)
             )
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether each call must factorise its own covariance."""
+        return self.gp is not None and self.rotation is None
+
     def _jitter_variances(self, given: Given) -> np.ndarray:
         return np.square(np.column_stack([given[name] for name in self.jitters]))[:, self.instrument]
 
@@ -126,7 +131,7 @@ class Noise:
             )
         else:
             variances = self.errors**2 + jitters
-            if self.gp is not None:
+            if self.is_dense:
                 return gp.whitened_grams(
                     self.time,
                     self._hyperparameters(given),

@@ -15,7 +15,7 @@ from nestcep.planets.config import Config, Transiting
 from nestcep.planets.noise import Noise, chosen
 from nestcep.priors import LogUniform, ModifiedJeffreys, Normal, Polar, Prior, Rayleigh
 
-SHORTEST_PERIOD, LONGEST_BASELINES = 0.5, 10
+SHORTEST_PERIOD, LONGEST_BASELINES = 0.5, 2
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from nestcep.errors import InputError
 from nestcep.planets.noise import Given, Noise
 from nestcep.planets.orbits import Planet
+from nestcep.planets.signals import Window
 from nestcep.priors import Polar, from_cube
 from nestcep.sampling.guide import DISCARDED
 from nestcep.weights import LOG_2PI, log_standard_normal
@@ -64,7 +65,7 @@ class Periodogram:
             [((starts * v.astype(precision)) @ within).ravel()[: len(self.frequencies)] for v in vectors]
         )
 
-    def proposal(self, residuals: np.ndarray, beta: float = 1.0) -> "Proposal":
+    def proposal(self, residuals: np.ndarray, beta: float = 1.0, window: Window | None = None) -> "Proposal":
         """For each of the `residuals` (m, rows), with the likelihood raised to `beta` and the noise scaled to fit."""
         pulled = residuals * self.diagonal - residuals @ self.low_rank @ self.low_rank.T
         sums = self._transform(pulled, 1, np.complex64)
@@ -79,6 +80,10 @@ class Periodogram:
         heights = np.maximum(self.amplitude.radius.log_density(scale), -50) - np.log(scale)
         rungs = (np.log(sizes / scale[0]) / np.log(scale[1] / scale[0])).astype(int)
         log_weights = gains / (2 * widths**2) + heights[rungs] + np.log(self.masses / (self.a * self.c))
+        if window is not None:
+            log_weights -= 1e3 * (
+                np.abs(self.frequencies - sum(window) / 2) > (window[1] - window[0] + self.step) / 2
+            )
         weights = np.exp(np.maximum(log_weights - log_weights.max(axis=1, keepdims=True), -50))
         weights = (1 - PRIOR_SHARE) * weights / weights.sum(axis=1, keepdims=True) + PRIOR_SHARE * self.masses
         return Proposal(self, weights, first, second, WIDEN * widths[:, 0])

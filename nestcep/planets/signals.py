@@ -7,6 +7,8 @@ import numpy as np
 
 # A signal's window, in units of 1 / baseline.
 WINDOW = 1.5
+# The widest comb of peaks that is one signal, as a share of its frequency.
+COMB = 0.08
 # Cycles per day at which observations repeat: the sidereal and solar days, and twice each.
 DAILY = (1.0027379, 1.0, 2.0054758, 2.0)
 Window = tuple[float, float]
@@ -19,6 +21,16 @@ def claim(window: Window, frequencies: np.ndarray, strengths: np.ndarray, free: 
     found, chosen = inside.any(axis=1), np.where(inside, strengths, -np.inf).argmax(axis=1)
     free[np.flatnonzero(found), chosen[found]] = False
     return np.where(found, chosen, -1)
+
+
+def _widened(middle: float, width: float, frequencies: np.ndarray, weights: np.ndarray) -> Window:
+    """Campaigns years apart split a peak into a comb. This is the narrowest window that holds nearly all of it."""
+    nearest = np.abs(frequencies - middle).min(axis=1)
+    widths = width * 2.0 ** np.arange(7)
+    widths = widths[widths <= max(width, COMB * middle)]
+    held = weights @ (nearest[:, None] <= widths / 2)
+    half = widths[np.argmax(held >= 0.97 * held[-1])] / 2
+    return middle - half, middle + half
 
 
 def find_windows(
@@ -36,7 +48,7 @@ def find_windows(
         ends = np.searchsorted(rising, rising + width)
         start = int((total[ends] - total[:-1]).argmax())
         middle = rising[np.searchsorted(total[1:], (total[start] + total[ends[start]]) / 2)]
-        window = (middle - width / 2, middle + width / 2)
+        window = _widened(middle, width, np.where(free, frequencies, np.inf), weights)
         planets = claim(window, frequencies, strengths, free)
         if weights @ (planets >= 0) < least:
             break

@@ -26,7 +26,9 @@ class MixtureFitter:
     Both steps of EM are one matrix product with the points' quadratic terms.
     """
 
-    def __init__(self, points: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, points: np.ndarray, weights: np.ndarray, rng: np.random.Generator, most: int = MAX_COMPONENTS
+    ) -> None:
         self.points, self.weights, self.rng = points, weights, rng
         self.count, self.ndim = weights.sum(), points.shape[1]
         self.centre = weights @ points / self.count
@@ -41,7 +43,7 @@ class MixtureFitter:
         self.terms = np.vstack([np.ones(len(points)), rows, *(rows[i] * rows[i:] for i in range(self.ndim))])
         self.cost = PENALTY * len(self.terms)
         self.fewest = self.ndim + 3
-        self.most = int(np.clip(self.count / (4 * self.fewest), 1, MAX_COMPONENTS))
+        self.most = int(np.clip(self.count / (4 * self.fewest), 1, most))
 
     def refit(self, earlier: Mixture | None) -> Mixture:
         """A quick fit, for a population that has changed little since the `earlier` one."""
@@ -59,7 +61,7 @@ class MixtureFitter:
             fits.append(self._iterate(start, 4))
         fits += [self._seeded(size, 4) for size in (6, 32) if size <= self.most]
         best = max(fits, key=self._score)
-        for _ in range(6):
+        for _ in range(6 if self.most > 1 else 0):
             grown = self._grow(best, 6)
             if self._score(grown) - self._score(best) < 0.01 * self.count:
                 break

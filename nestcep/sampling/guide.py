@@ -7,7 +7,7 @@ from math import lgamma
 import numpy as np
 
 from nestcep.priors import from_cube
-from nestcep.sampling.fitting import MixtureFitter
+from nestcep.sampling.fitting import MAX_COMPONENTS, MixtureFitter
 from nestcep.sampling.mixture import Mixture, shares
 from nestcep.sampling.target import Z_LIMIT, Draws, Target
 from nestcep.sampling.warp import Warp
@@ -75,9 +75,10 @@ class Guide(Density):
         periodic: tuple[int, ...] = (),
         spread: float = SPREAD,
         try_warp: bool = False,
+        most: int = MAX_COMPONENTS,
         earlier: "Guide | None" = None,
     ) -> "Guide":
-        """From points (n, ndim) whose weights (n,) sum to one."""
+        """From points (n, ndim) whose weights (n,) sum to one, with at `most` so many components."""
         size = 2000 + 200 * z.shape[1]
         kept, counts = np.unique(resample(weights, size, rng), return_counts=True)
         z, weights = z[kept], counts * size / np.square(counts).sum()
@@ -88,7 +89,7 @@ class Guide(Density):
         fits = []
         for warp in warps:
             y, log_jacobian = warp.forward(z)
-            mixture, score = MixtureFitter(y, weights, rng).fit(start)
+            mixture, score = MixtureFitter(y, weights, rng, most).fit(start)
             knot_count = 0 if warp.knots is None else warp.knots.size + 7 * len(warp.couplings)
             # Light components get more than their due, in case their weight was underrated.
             mixture = Mixture(mixture.weights + 0.1 / mixture.size, mixture.means, mixture.covariances)

@@ -49,6 +49,16 @@ class Mixture:
             shaped[members] = noise[members] @ root.T
         return shaped
 
+    def slide(
+        self, x: np.ndarray, share: np.ndarray, step: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Moves that are reversible for this density: a Crank-Nicolson step (Cotter et al. 2013) within a component
+        that holds the point by its `share` (k, n); or, where the `step` (n,) is 1, a new draw."""
+        u = rng.random(len(x))
+        components = np.where(step == 1, self.pick(u), (np.cumsum(share[:-1], axis=0) < u).sum(axis=0))
+        centres, noise = self.means[components], step[:, None] * rng.standard_normal(x.shape)
+        return centres + np.sqrt(1 - step**2)[:, None] * (x - centres) + self.offsets(components, noise)
+
 
 def shares(log_terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Terms (k, n), given as logarithms, as shares of their column's sum; and ln of that sum."""

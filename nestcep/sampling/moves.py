@@ -105,7 +105,7 @@ class Mover:
             gained += np.bincount(kind, accepted * reach, minlength=3)
             slid = accepted[kind == SLIDE]
             self.slide = float(
-                np.clip(self.slide * np.exp((slid.sum() - 0.3 * len(slid)) / (len(slid) + 5)), 0.01, 1)
+                np.clip(self.slide * np.exp((slid.sum() - 0.3 * len(slid)) / (len(slid) + 5)), 0.01, 0.999)
             )
             if step and np.minimum(travelled, 1).mean() > FORGOTTEN:
                 break
@@ -115,14 +115,8 @@ class Mover:
 
     def _propose(self, z: np.ndarray, share: np.ndarray, kind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Proposals, and the share of a walker's memory that each would erase."""
-        mixture, rng, (size, ndim) = self.mixture, self.rng, z.shape
-        u = rng.random(size)
-        components = np.where(kind == JUMP, mixture.pick(u), (np.cumsum(share[:-1], axis=0) < u).sum(axis=0))
-        step = np.where(kind == JUMP, 1, self.slide)
-        kept, centres = np.sqrt(1 - step**2), mixture.means[components]
-        proposals = centres + kept[:, None] * (z - centres)
-        proposals += mixture.offsets(components, step[:, None] * rng.standard_normal(z.shape))
-        reach = 1 - kept**2
+        rng, (size, ndim), step = self.rng, z.shape, np.where(kind == JUMP, 1, self.slide)
+        proposals, reach = self.mixture.slide(z, share, step, rng), step**2
         walkers = np.flatnonzero(kind == DIFFERENCE)
         # A scale of one hops between modes of the same shape.
         scale = np.minimum(np.exp(rng.uniform(-3, 1, len(walkers))) * 1.7 / np.sqrt(ndim), 1)
