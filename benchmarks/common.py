@@ -12,7 +12,7 @@ SHARED = Path(os.environ.get("NESTCEP_SHARED", Path(__file__).resolve().parents[
 
 
 def on_all_cores(function, items):
-    """For studies of accuracy. Timings run alone, on one core."""
+    """`function` of each item, in order, on JOBS processes."""
     with ProcessPoolExecutor(int(os.environ.get("JOBS", os.cpu_count()))) as pool:
         yield from pool.map(function, items)
 

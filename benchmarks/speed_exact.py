@@ -1,17 +1,20 @@
-"""CPU time to an rms error of 0.05 on the exact-answer problems: nestcep against its rivals, on one core.
+"""CPU time to an rms error of 0.05 on the exact-answer problems: nestcep against its rivals.
 
-    python benchmarks/speed_exact.py [CACHE.json]
+Each core takes one problem at a time, and runs every sampler on it in turn.
+
+    python benchmarks/speed_exact.py [CACHE_FOLDER]
 
 dynesty and ultranest run with 200 live points, and their time is scaled by (error / 0.05)², which is how it
 grows with more. That error is the one they state, unless the measured rms is over twice as large. A rival's runs
 are kept in the cache, so that only nestcep is timed again.
 """
 
-from common import header, rms, row
+from common import header, on_all_cores, rms, row
 
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,32 +55,32 @@ def describe(runs, problem, scales):
     return needed, f"{reached} ({seconds.mean():.1f} s, {calls.mean() / 1000:.0f}k calls, rms {measured:.3f})"
 
 
-def main(cache_path):
-    cache = json.loads(cache_path.read_text()) if cache_path.exists() else {}
-    problems = {name: build() for name, build in PROBLEMS.items()}
-    for name, p in problems.items():
-        for rival, sampler in SAMPLERS.items():
-            limit = SHORT_RUN
-            if rival == "nautilus":  # until it has lost to another rival, or for five minutes
-                limit = np.clip(
-                    min(describe(cache[f"{name}/{r}"], p, True)[0] for r in ("dynesty", "ultranest")),
-                    30,
-                    PATIENCE,
-                )
-            if f"{name}/{rival}" not in cache:
-                arguments = sampler, p.ndim, p.transform, p.log_likelihood, p.periodic
-                cache[f"{name}/{rival}"] = repeat(lambda seed: rivals.timed(*arguments, seed, limit))  # noqa: B023
-                cache_path.write_text(json.dumps(cache))
+def measure(task):
+    """Every sampler's runs on one problem, one after another on the same core."""
+    name, folder = task
+    p, path = PROBLEMS[name](), folder / f"{name}.json"
+    runs = json.loads(path.read_text()) if path.exists() else {}
+    for rival, sampler in SAMPLERS.items():
+        limit = SHORT_RUN
+        if rival == "nautilus":  # until it has lost to another rival, or for five minutes
+            limit = np.clip(min(describe(runs[r], p, True)[0] for r in ("dynesty", "ultranest")), 30, PATIENCE)
+        if rival not in runs:
+            runs[rival] = repeat(partial(rivals.timed, sampler, p.ndim, p.transform, p.log_likelihood, p.periodic, limit=limit))
+            path.write_text(json.dumps(runs))
+    own = describe([run_nestcep(p, seed) for seed in range(100, 103)], p, False)
+    return own, [describe(runs[rival], p, rival != "nautilus") for rival in SAMPLERS]
+
+
+def main(folder):
+    folder.mkdir(exist_ok=True)
     header("problem", "nestcep", *SAMPLERS, "ratio to the best")
-    ratios = []
-    for name, problem in problems.items():
-        own, cell = describe([run_nestcep(problem, seed) for seed in range(100, 103)], problem, False)
-        others = [describe(cache[f"{name}/{rival}"], problem, rival != "nautilus") for rival in SAMPLERS]
+    ratios, names = [], list(PROBLEMS)[::-1]
+    for name, ((own, cell), others) in zip(names, on_all_cores(measure, [(n, folder) for n in names]), strict=True):
         best = min(needed for needed, _ in others)
         ratios.append(min(best, PATIENCE) / own)
-        row(name, cell, *(text for _, text in others), "> " * (best > PATIENCE) + f"{ratios[-1]:.1f}")
+        row(name, cell, *(text for _, text in others), "> " * bool(best > PATIENCE) + f"{ratios[-1]:.1f}")
     print(f"\nGeometric mean {np.exp(np.mean(np.log(ratios))):.1f}, worst {min(ratios):.1f}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "rivals.json"))
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "rival-runs"))

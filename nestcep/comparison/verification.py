@@ -80,7 +80,7 @@ class Verification:
         guide, proposal = self.guides[-2:]
         n_live = max(fewest_live_points(guide), int(min(LIVE_POINTS, self.target.remaining / 60)))
         guided = self._run_engine(
-            guide, n_live, min(MAX_RUN_CALLS, self.target.remaining / 2), full=self.target.needs_full
+            guide, n_live, min(MAX_RUN_CALLS, self.target.remaining / 3), full=self.target.needs_full
         )
         recycled = guided if self.target.needs_full else None
         self.draws = [
@@ -229,7 +229,7 @@ def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None
                 else ""
             )
             return work.conclude(adopted, VERIFIED, repaired)
-        out_of_calls = work.target.remaining < 1.5 * (work.target.calls - spent)
+        out_of_calls = work.target.remaining < 0.6 * (work.target.calls - spent)
         if out_of_calls or len(work.rounds) > EXTRA_ROUNDS:
             break
         # These two share a guide, so only the likelihood can set them apart. Later rounds take no chances.

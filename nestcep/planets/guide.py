@@ -15,12 +15,14 @@ import numpy as np
 
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.periodogram import Periodogram, Proposal
+from nestcep.planets.response import Response
 from nestcep.planets.signals import WINDOW, Window, claim, find_windows
 from nestcep.sampling.guide import DISCARDED, Density, Guide
+from nestcep.sampling.mixture import shares
 
 # How probable a signal must be to have a slot in some arrangement, and to have one in all.
 SLOT, SECURE = 0.25, 0.9
-MAX_ARRANGEMENTS, FALLBACK_SHARE, PERIODOGRAM_SHARE = 3, 0.03, 0.4
+MAX_ARRANGEMENTS, FALLBACK_SHARE, PERIODOGRAM_SHARE = 3, 0.03, 0.5
 # A planet with its own period prior is fitted apart from the rest if its period's z is this uncertain.
 LOOSE = 0.2
 Refit = Callable[[np.ndarray, np.ndarray, np.random.Generator, float], "PlanetGuide"]
@@ -67,25 +69,30 @@ class _Spare:
     cube_size = 11
 
     def transform(self, cube: np.ndarray) -> np.ndarray:
-        return np.where(
-            cube[:, -1:] < PERIODOGRAM_SHARE,
-            self.periodogram.transform(cube),
-            self.fitted.transform(cube[:, :-1]),
-        )
+        z, picked = self.fitted.transform(cube[:, :-1]), cube[:, -1] < PERIODOGRAM_SHARE
+        rows = (cube[picked, -1] / PERIODOGRAM_SHARE * len(self.periodogram.widths)).astype(int)
+        z[picked] = self.periodogram.transform(cube[picked], rows)
+        return z
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
-        log_shares = np.log([PERIODOGRAM_SHARE, 1 - PERIODOGRAM_SHARE])
+        count = len(self.periodogram.widths)
+        peaks = shares(self.periodogram.log_density(z, np.arange(count)[:, None]))[1]
         return np.logaddexp(
-            log_shares[0] + self.periodogram.log_density(z), log_shares[1] + self.fitted.log_density(z)
+            np.log(PERIODOGRAM_SHARE / count) + peaks,
+            np.log(1 - PERIODOGRAM_SHARE) + self.fitted.log_density(z),
         )
 
 
 @dataclass(frozen=True)
 class _Arrangement:
-    """Independent `factors`, each a density of some columns of z."""
+    """Independent `factors`, each a density of some columns of z, before the `response` ties them together."""
 
     windows: list[Window]
     factors: list[tuple[np.ndarray, Guide | _Spare]]
+    response: Response | None
+
+    def shift(self, z: np.ndarray) -> np.ndarray | float:
+        return 0.0 if self.response is None else self.response.shift(z)
 
 
 class PlanetGuide(Density):
@@ -94,10 +101,10 @@ class PlanetGuide(Density):
     appetite = 6
 
     def __init__(
-        self, layout: _Layout, arrangements: list[_Arrangement], shares: np.ndarray, again: Refit
+        self, layout: _Layout, arrangements: list[_Arrangement], masses: np.ndarray, again: Refit
     ) -> None:
         self._again = again
-        self.layout, self.arrangements, self.shares = layout, arrangements, shares / shares.sum()
+        self.layout, self.arrangements, self.shares = layout, arrangements, masses / masses.sum()
         self.cube_size = 1 + max(sum(density.cube_size for _, density in a.factors) for a in arrangements)
 
     @classmethod
@@ -132,6 +139,7 @@ class PlanetGuide(Density):
                     drawn[:, columns] = density.transform(
                         cube[rows, first : (first := first + density.cube_size)]
                     )
+                drawn += arrangement.shift(drawn)
                 filled, arranged = self.layout.arrange(drawn, arrangement.windows)
                 z[rows] = np.where((filled & (arranged == drawn).all(axis=1))[:, None], drawn, DISCARDED)
         return z
@@ -142,10 +150,8 @@ class PlanetGuide(Density):
             filled, arranged = self.layout.arrange(z, arrangement.windows)
             if filled.any():
                 log_share = np.log(share) + lgamma(count - len(arrangement.windows) + 1) - lgamma(count + 1)
-                own = sum(
-                    density.log_density(arranged[filled][:, columns])
-                    for columns, density in arrangement.factors
-                )
+                untied = arranged[filled] - arrangement.shift(arranged[filled])
+                own = sum(density.log_density(untied[:, columns]) for columns, density in arrangement.factors)
                 log_q[filled] = np.logaddexp(log_q[filled], log_share + own)
         return log_q
 
@@ -226,14 +232,20 @@ class _Fitter:
         return [(joint, 3), (rough, 6)], alone
 
     def arrangements(self) -> tuple[list[_Arrangement], np.ndarray]:
-        layout, arrangements, shares = self.layout, [], []
+        layout, arrangements, masses = self.layout, [], []
         for windows, cover in self._patterns():
             filled, z = layout.arrange(self.z, windows)
             weights, slots = (self.weights * cover)[filled], layout.first + 5 * len(windows)
             z = z[filled]
             groups, apart = self._groups(windows)
+            joint, response = np.array(groups[0][0], int), None
+            if layout.count and 0 < len(joint) <= layout.ndim - 5 - len(groups[1][0]):
+                response = Response(self.likelihood, self.periodogram, joint, z, weights)
+                untied = z - response.shift(z)
+            else:
+                untied = z
             factors: list[tuple[np.ndarray, Guide | _Spare]] = [
-                (np.array(c), self._guide(z[:, c], weights, most)) for c, most in groups if c
+                (np.array(c), self._guide(untied[:, c], weights, most)) for c, most in groups if c
             ]
             first = len(self.likelihood.planets) - layout.count
             for slot in apart:
@@ -248,18 +260,20 @@ class _Fitter:
             if slots < layout.ndim:
                 spare = self._spare(z, weights, range(first + len(windows), first + layout.count))
                 factors += [(np.arange(start, start + 5), spare) for start in range(slots, layout.ndim, 5)]
-            arrangements.append(_Arrangement(windows, factors))
-            shares.append(weights.sum() + FALLBACK_SHARE)
-        return arrangements, np.array(shares)
+            arrangements.append(_Arrangement(windows, factors, response))
+            masses.append(weights.sum() + FALLBACK_SHARE)
+        return arrangements, np.array(masses)
 
     def _spare(
         self, z: np.ndarray, weights: np.ndarray, planets: range, window: Window | None = None
     ) -> _Spare:
         """A density for each of some planets, which lie in the `window` if there is one."""
         likelihood, some = self.likelihood, z[self.rng.choice(len(z), 50, p=weights / weights.sum())]
-        others = np.delete(likelihood.elements(likelihood.prior.from_normal(some)), planets, axis=1)
-        periodogram = self.periodogram.proposal(
-            likelihood.residuals(others).mean(axis=0, keepdims=True), 0.85, window
-        )
+        elements = likelihood.elements(likelihood.prior.from_normal(some))
+        mean = likelihood.residuals(np.delete(elements, planets, axis=1)).mean(axis=0)
+        # Two spare planets can lift each other's peaks, so some periodograms are of what one of them leaves.
+        paired = likelihood.residuals(np.delete(elements[: 4 * (len(planets) > 1)], planets[0], axis=1))
+        betas = np.array([0.9, 0.9, 0.5, *[0.8] * len(paired)])
+        periodogram = self.periodogram.proposal(np.vstack([mean, mean, mean, paired]), betas, window)
         own = np.vstack([z[:, likelihood.columns(planet)] for planet in planets])
         return _Spare(self._guide(own, np.tile(weights, len(planets)), 20), periodogram)

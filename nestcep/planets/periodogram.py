@@ -1,7 +1,7 @@
 """Proposing a planet from the periodogram of what the others leave unexplained.
 
 A circular orbit is Re(a exp(2πi f t)) with a = K exp(iλ). At each frequency f the likelihood is Gaussian in a,
-which gives both the frequency's weight and a draw of K and λ. The eccentricity is drawn from its prior.
+which gives both the frequency's weight and a draw of K and λ. The eccentricity is drawn about its prior.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ from nestcep.weights import LOG_2PI, log_standard_normal
 OVERSAMPLING = 6
 MAX_FREQUENCIES = 3_000_000
 BLOCK = 256
-# The proposal's amplitudes are wider than the Gaussian's, and this share of its frequencies follows the prior.
+# The proposal's amplitudes and eccentricities are wider than the fit's and the prior's, and this share of its frequencies follows the prior.
 WIDEN, PRIOR_SHARE = 1.3, 0.1
 
 
@@ -65,7 +65,9 @@ class Periodogram:
             [((starts * v.astype(precision)) @ within).ravel()[: len(self.frequencies)] for v in vectors]
         )
 
-    def proposal(self, residuals: np.ndarray, beta: float = 1.0, window: Window | None = None) -> "Proposal":
+    def proposal(
+        self, residuals: np.ndarray, beta: np.ndarray | float = 1.0, window: Window | None = None
+    ) -> "Proposal":
         """For each of the `residuals` (m, rows), with the likelihood raised to `beta` and the noise scaled to fit."""
         pulled = residuals * self.diagonal - residuals @ self.low_rank @ self.low_rank.T
         sums = self._transform(pulled, 1, np.complex64)
@@ -105,7 +107,7 @@ class Proposal:
         self.grid, self.weights, self.first, self.second, self.widths = grid, weights, first, second, widths
         self.cumulative = np.cumsum(weights)
 
-    def transform(self, cube: np.ndarray, rows: np.ndarray | int = 0) -> np.ndarray:
+    def transform(self, cube: np.ndarray, rows: np.ndarray) -> np.ndarray:
         grid, count, noise = self.grid, len(self.grid.masses), from_cube(cube[:, :5])
         cells = (np.searchsorted(self.cumulative, rows + cube[:, 5]) - rows * count).clip(0, count - 1)
         imaginary = (self.second[rows, cells] + self.widths[rows] * noise[:, 2]) / grid.c[cells]
@@ -117,19 +119,21 @@ class Proposal:
             [
                 from_cube(grid.levels[cells] + cube[:, 0] * grid.masses[cells]),
                 grid.amplitude.to_normal(polar, {}),
-                noise[:, 3:],
+                WIDEN * noise[:, 3:],
             ]
         )
         z[grid.amplitude.radius.log_density(polar[:, 0]) == -np.inf] = DISCARDED
         return z
 
-    def log_density(self, z: np.ndarray, rows: np.ndarray | int = 0) -> np.ndarray:
+    def log_density(self, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """(n,) for rows (n,), and (m, n) for rows (m, 1)."""
         grid, cells = self.grid, np.searchsorted(self.grid.levels[1:-1], ndtr(z[:, 0]))
         size, angle = grid.amplitude.from_normal(z[:, 1:3], {}).T
         real, imaginary, widths = size * np.cos(angle), size * np.sin(angle), self.widths[rows]
         misses = (grid.a[cells] * real + grid.b[cells] * imaginary - self.first[rows, cells]) ** 2
         misses += (grid.c[cells] * imaginary - self.second[rows, cells]) ** 2
         log_plane = np.log(grid.a[cells] * grid.c[cells] / widths**2) - misses / (2 * widths**2) - LOG_2PI
+        log_eccentric = log_standard_normal(z[:, 3:] / WIDEN) - 2 * np.log(WIDEN)
         log_prior = np.maximum(grid.amplitude.radius.log_density(size), -700) - np.log(
             2 * np.pi * size + 1e-300
         )
@@ -137,5 +141,6 @@ class Proposal:
             np.log(self.weights[rows, cells] / grid.masses[cells])
             + log_plane
             - log_prior
-            + log_standard_normal(z)
+            + log_standard_normal(z[:, :3])
+            + log_eccentric
         )

@@ -1,0 +1,125 @@
+"""The commands, run as users run them."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from astropy.table import Table
+from toys import small_star, write_star
+
+import nestcep
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_demo_finds_its_truth_and_its_report_can_be_made_again(nestcep_command, tmp_path):
+    done = nestcep_command("demo", "--json", "--out", "out")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    for name, summary in result["averaged"].items():
+        assert {"mean", "sd", "median", "q16", "q84", "unit"} <= set(summary)
+        assert name == "period" or abs(summary["mean"] - result["truth"][name]) < 4 * summary["sd"]
+    assert sum(model["probability"] for model in result["models"]) == pytest.approx(1)
+    report = tmp_path / "out/report.html"
+    page = report.read_text()
+    assert page.count("data:image/png") == len(list(tmp_path.glob("out/figures/*.pdf"))) == 6
+    assert "http" not in re.sub(r"data:image[^\"]*", "", page)
+    report.unlink()
+    assert nestcep_command("report", "out").returncode == 0
+    assert report.read_text() == page
+
+
+def spoil(line, column, text):
+    def change(lines):
+        cells = lines[line - 1].split(",")
+        cells[column] = text
+        return [*lines[: line - 1], ",".join(cells), *lines[line:]]
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (None, r"star\.toml, line 5: there is no file .*velocity\.csv"),
+        (spoil(1, 1, "speed"), r"velocity\.csv, line 1: no velocity column"),
+        (spoil(2, 1, "cloudy"), r"velocity\.csv, line 2: 'cloudy'"),
+        (spoil(9, 2, "-0.3"), r"velocity\.csv, line 9: the error -0\.3 is negative"),
+        (lambda lines: lines[:3], r"velocity\.csv, line 3: too few"),
+    ],
+)
+def test_bad_input_gives_status_2_with_the_file_and_line(nestcep_command, tmp_path, change, words):
+    path = write_star(small_star().star, tmp_path)
+    file = path.with_name("velocity.csv")
+    file.write_text("\n".join(change(file.read_text().splitlines()))) if change else file.unlink()
+    done = nestcep_command("cepheid", path, "--jobs", 1)
+    assert done.returncode == 2
+    assert re.search(words, done.stderr), done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_catalogue_survives_a_bad_star_and_hostile_names(nestcep_command, tmp_path):
+    names, periods = ["=1+1", "../<b>a_&", "Twin", "twin"], [5, 9, 16, 30]
+    stars = [write_star(small_star(period=p, seed=p).star, tmp_path / str(p), "max_order = 2", n) for n, p in zip(names, periods, strict=True)]
+    done = nestcep_command("cepheid", "missing.toml", *stars, "--out", "out", "--json", "--jobs", 2)
+    assert done.returncode == 2, done.stderr
+    assert [json.loads(line)["verdict"] for line in done.stdout.splitlines()] == ["failed", *["verified"] * 4]
+    out = tmp_path / "out"
+    table, page = Table.read(out / "catalogue.ecsv"), (out / "index.html").read_text()
+    assert list(table["name"][1:]) == ["'=1+1", *names[1:]]
+    assert table["distance"].unit == "pc"
+    slope = table.meta["relations"]["radius"]["slope"]
+    assert abs(slope["median"] - 0.684) < 4 * slope["sd"]
+    assert "<b>a_" not in page
+    assert len(set(re.findall(r'href="([^"/]+)/report.html', page))) == len(list(out.glob("*/report.html"))) == 4
+    assert r"../\textless{}b\textgreater{}a\_\&" in (out / "catalogue.tex").read_text()
+
+
+def sinusoids(tmp_path):
+    """R21 = 0.4, φ21 = 0.01 (on the seam), R31 = 0.15, φ31 = 2."""
+    rng = np.random.default_rng(0)
+    time = np.sort(rng.uniform(0, 100, 150))
+    angle = 2 * np.pi * time / 3.3 + 1
+    value = 9 + np.cos(angle) + 0.4 * np.cos(2 * angle + 0.01) + 0.15 * np.cos(3 * angle + 2) + rng.normal(0, 0.05, 150)
+    np.savetxt(tmp_path / "curve.txt", np.column_stack([time, value]))
+    return "fourier", tmp_path / "curve.txt", "--period", 3.3, "--jobs", 1
+
+
+def test_fourier_parameters(nestcep_command, tmp_path):
+    done = nestcep_command(*sinusoids(tmp_path), "--json")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert result["marginals"]["order"]["3"] > 0.9
+    for name, truth in {"R21": 0.4, "phi21": 0.01, "R31": 0.15, "phi31": 2}.items():
+        found = result["averaged"][name]
+        assert abs((found["mean"] - truth + np.pi) % (2 * np.pi) - np.pi) < 4 * found["sd"] < 0.25
+    assert np.mean(result["curve"]["mean"]) == pytest.approx(9, abs=0.03)
+    quick = json.loads(nestcep_command(*sinusoids(tmp_path), "--json", "--quick").stdout)
+    assert quick["criteria"][0]["order"] == 3
+
+
+def test_an_unverified_result_gives_status_3(nestcep_command, tmp_path):
+    done = nestcep_command(*sinusoids(tmp_path), "--max-calls", 2000, "--target-error", 0.001)
+    assert done.returncode == 3, done.stderr
+    assert "max-calls" in done.stdout.replace("\n", "")
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+def test_examples(example, tmp_path):
+    done = subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert re.search(r"\bverified", done.stdout)
+
+
+def test_the_readme_shows_the_tested_example():
+    (block,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert block in (ROOT / "examples/line.py").read_text()
+
+
+def test_importing_loads_nothing_heavy():
+    check = "import sys, nestcep.cli; assert not {'numpy', 'dynesty', 'mpi4py'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+    assert all(getattr(nestcep, name) for name in nestcep.__all__)

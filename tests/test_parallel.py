@@ -1,0 +1,74 @@
+"""Local processes and real mpiexec jobs give the serial result."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from toys import polynomial, small_star, write_star
+
+import nestcep
+from nestcep import priors
+
+MPIEXEC = Path(sys.executable).with_name("mpiexec")
+SCRIPT = """
+import sys, nestcep
+from mpi4py import MPI
+from nestcep import priors
+centre = MPI.COMM_WORLD.rank * (sys.argv[1] == "differ")
+model = nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, lambda p: -50 * (p[0] - centre) ** 2)
+result = nestcep.compare([model], seed=1, engine="ultranest", spread="points")
+result.save("out")
+sys.stdout.write(f"{result.best.log_z!r}\\n")
+"""
+
+
+def test_lambdas_run_in_local_processes_with_the_serial_result():
+    models = [polynomial(1), polynomial(2)]
+    assert nestcep.compare(models, seed=1, jobs=2).probabilities == nestcep.compare(models, seed=1).probabilities
+
+
+def test_a_failing_model_is_named_and_the_others_finish(tmp_path):
+    broken = nestcep.Model("broken", {"x": priors.Uniform(0, 1)}, lambda p: 1 // int(p[0] < 0.995))
+    with pytest.raises(ZeroDivisionError, match="model 'broken'"):
+        nestcep.compare([broken, polynomial(1)], checkpoint=tmp_path)
+    assert len(list(tmp_path.glob("*.h5"))) == 1
+
+
+def test_a_killed_job_resumes_on_more_ranks_with_the_serial_result(nestcep_command, tmp_path):
+    star = write_star(small_star().star, tmp_path)
+    serial = nestcep_command("cepheid", star, "--json", "--jobs", 1, "--out", "serial")
+    line = [Path(sys.executable).with_name("nestcep"), "cepheid", star, "--jobs", "1", "--out", tmp_path / "out"]
+    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as job:
+        while job.poll() is None and len(list(tmp_path.glob("out/checkpoints/*.h5"))) < 3:
+            time.sleep(0.01)
+        job.kill()
+    resumed = nestcep_command("cepheid", star, "--json", "--out", "out", launcher=(MPIEXEC, "-n", 3))
+    assert resumed.returncode == 0, resumed.stderr
+    assert "surveying 9" not in resumed.stderr
+    assert json.loads(resumed.stdout) == json.loads(serial.stdout)
+
+
+def test_a_script_under_mpiexec(tmp_path):
+    def run(*launcher, argument="same"):
+        return subprocess.run([*launcher, sys.executable, "-c", SCRIPT, argument], cwd=tmp_path, capture_output=True, text=True, timeout=200)
+
+    assert run(MPIEXEC, "-n", "2").stdout == 2 * run().stdout != ""
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["result.h5"]
+    mixed = run(MPIEXEC, "-n", "2", argument="differ")
+    assert mixed.returncode != 0
+    assert "different models" in mixed.stderr
+
+
+def test_bad_input_under_mpiexec_does_not_hang(nestcep_command):
+    done = nestcep_command("cepheid", "missing.toml", launcher=(MPIEXEC, "-n", 2))
+    assert (done.returncode, done.stderr.count("Error")) == (2, 1)
+
+
+def test_a_launcher_of_another_mpi_is_detected(nestcep_command):
+    done = nestcep_command("demo", env=os.environ | {"OMPI_COMM_WORLD_SIZE": "4"})
+    assert done.returncode == 2
+    assert "does not match" in done.stderr

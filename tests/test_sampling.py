@@ -1,0 +1,110 @@
+"""The guide, the engines and the run record."""
+
+import numpy as np
+import problems
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import agrees, exact_log_z, polynomial
+
+import nestcep
+from nestcep import estimators, priors
+from nestcep.sampling.guide import Guide
+from nestcep.sampling.run import NestedRun
+from nestcep.weights import log_standard_normal, pareto_k
+
+ENGINES = ["dynesty", "ultranest"]
+
+
+def exact_run(rng, n_live=100, iterations=400, bias=1.0):
+    """Nested sampling of L = exp(−20 X), whose volumes can be drawn exactly. A `bias` draws them too deep."""
+    volumes, births, dead = list(rng.random(n_live)), [-np.inf] * n_live, []
+    for _ in range(iterations):
+        worst = int(np.argmax(volumes))
+        dead.append((-20 * volumes[worst], births[worst]))
+        births[worst], volumes[worst] = dead[-1][0], volumes[worst] * rng.random() ** bias
+    log_l, birth = np.array(sorted([*dead, *zip(-20 * np.array(volumes), births, strict=True)])).T
+    return NestedRun("exact", np.zeros((len(log_l), 1)), log_l, birth, True)
+
+
+def test_the_nested_error_is_the_scatter_of_exact_runs():
+    rng = np.random.default_rng(0)
+    found = [estimators.nested(exact_run(rng)) for _ in range(200)]
+    pulls = np.array([(e.log_z - np.log(1 / 20)) / e.log_z_err for e in found])
+    assert abs(pulls.mean()) < 0.25
+    assert 0.85 < pulls.std() < 1.15
+    assert np.mean([e.diagnostics["insertion_p"] < 0.05 for e in found]) < 0.1
+
+
+def test_the_insertion_test_catches_biased_draws():
+    assert estimators.nested(exact_run(np.random.default_rng(0), bias=1.6)).diagnostics["insertion_p"] < 1e-5
+
+
+@pytest.mark.parametrize("tail", [-0.3, 0.3, 0.9])
+def test_pareto_k_matches_arviz(tail):
+    import arviz
+
+    log_w = np.log(((1 - np.random.default_rng(0).random(4000)) ** -tail - 1) / tail)
+    assert pareto_k(log_w) == pytest.approx(float(arviz.psislw(log_w)[1]), abs=1e-3)
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_a_guides_density_is_that_of_its_draws(seed, periodic):
+    """E[r / q] = 1 over draws of q, for any density r: here a Gaussian amid the points."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(0, 0.5, (1500, 2))
+    z = np.column_stack([x[:, 0], x[:, 0] ** 2 + 0.2 * x[:, 1] * np.exp(x[:, 0])])
+    guide = Guide.fit(z, np.full(1500, 1 / 1500), rng, periodic=(0,) * periodic, try_warp=True, most=3)
+    draws = guide.sample(20_000, rng)
+    ratios = np.exp(log_standard_normal(draws / [0.3, 0.1]) - np.log(0.03) - guide.log_density(draws))
+    assert abs(ratios.mean() - 1) < 5 * ratios.std() / np.sqrt(len(ratios)) < 0.25
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_each_engine_gives_the_exact_evidence_and_a_record_that_anesthetic_reads(engine, capsys):
+    state = np.random.get_state()[1].copy()  # noqa: NPY002
+    result = nestcep.evidence(polynomial(3), engine=engine, seed=1)
+    assert (result.verdict, result.run.engine, result.run.complete) == ("verified", engine, True)
+    assert agrees(result, exact_log_z(3), 0.02)
+    assert agrees(result.estimates["nested"], exact_log_z(3), 0.08)
+    assert result.to_anesthetic().logZ() == pytest.approx(result.estimates["nested"].log_z, abs=0.02)
+    assert nestcep.evidence(polynomial(3), engine=engine, seed=1).log_z == result.log_z
+    assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize("name", ["eggbox", "plateaus", "heavy tails", "seam", "spike", "shells", "unequal modes", "swapped sinusoids", "banana", "funnel", "LogGamma"])
+def test_hard_shapes(name):
+    problem = problems.PROBLEMS[name]()
+    result = nestcep.evidence(problem.model(), seed=1)
+    assert result.verdict == "verified"
+    assert abs(result.log_z - problem.log_z) < 0.1
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_walls_impossible_regions_and_a_constant(engine):
+    walls = problems.walls(3)
+    assert agrees(nestcep.evidence(walls.model(), engine=engine, seed=1), walls.log_z)
+    constant = nestcep.Model("constant", {"x": priors.Uniform(0, 1)}, lambda p: np.full(len(p), -3.0), vectorized=True)
+    assert agrees(nestcep.evidence(constant, engine=engine, seed=1), -3)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_an_invalid_likelihood_is_an_error_that_shows_the_point(bad):
+    model = nestcep.Model("m", {"x": priors.Uniform(0, 1)}, lambda p: bad if p[0] > 0.9 else 0.0)
+    with pytest.raises(nestcep.LikelihoodError, match=r"at x=0\.9"):
+        nestcep.evidence(model, seed=1)
+
+
+def test_functions_may_write_into_their_argument():
+    def transform(u):
+        u *= 10
+        return u
+
+    def log_likelihood(x):
+        x -= 5
+        return -0.5 * x[0] ** 2
+
+    result = nestcep.evidence(nestcep.Model.from_transform("m", ["x"], transform, log_likelihood), seed=1)
+    assert agrees(result, np.log(np.sqrt(2 * np.pi) / 10))
+    assert result.samples["x"].mean() == pytest.approx(5, abs=0.1)
