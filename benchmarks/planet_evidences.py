@@ -1,6 +1,6 @@
 """Planet evidences: the EPRV3 reference table over five seeds, and false alarms in white noise.
 
-    python benchmarks/planet_evidences.py [reference] [noise]
+python benchmarks/planet_evidences.py [reference] [noise]
 """
 
 from common import SHARED, header, on_all_cores, row
@@ -22,7 +22,13 @@ def ladder(task):
     for count, reference in enumerate(EPRV3[case]):
         result = nestcep.evidence(planets.build_model(system, count), seed=seed)
         nested = result.estimates["nested"]
-        rungs.append((result.log_z / np.log(10) - reference, (nested.log_z - reference * np.log(10)) / nested.log_z_err, result.verdict == "verified"))
+        rungs.append(
+            (
+                result.log_z / np.log(10) - reference,
+                (nested.log_z - reference * np.log(10)) / nested.log_z_err,
+                result.verdict == "verified",
+            )
+        )
     return rungs
 
 
@@ -31,18 +37,35 @@ def white_noise(seed):
     rng = np.random.default_rng([2, seed])
     rows = int(rng.integers(40, 120))
     time, error = rng.choice(600, rows, replace=False) + rng.normal(0, 0.08, rows), rng.uniform(1, 2.5, rows)
-    result = planets.analyse(planets.System("noise", planets.Series(time, rng.normal(0, np.hypot(error, 1.5)), error)), seed=seed)
-    return max((planet["probability"] for planet in result.presentation.extra["planets"]), default=0), result.verdict == "verified"
+    result = planets.analyse(
+        planets.System("noise", planets.Series(time, rng.normal(0, np.hypot(error, 1.5)), error)), seed=seed
+    )
+    return max(
+        (planet["probability"] for planet in result.presentation.extra["planets"]), default=0
+    ), result.verdict == "verified"
 
 
 if __name__ == "__main__":
     parts = sys.argv[1:] or ["reference", "noise"]
     if "reference" in parts:
-        header("set", "priors", *(f"{count} planets" for count in range(4)), "nested alone, worst in errors", "verified")
+        header(
+            "set",
+            "priors",
+            *(f"{count} planets" for count in range(4)),
+            "nested alone, worst in errors",
+            "verified",
+        )
         ladders = on_all_cores(ladder, list(product(EPRV3, range(5))))
         for case in EPRV3:
             miss, nested, verified = np.array([next(ladders) for _ in range(5)]).T
-            row(*case, *(f"{m[np.abs(m).argmax()]:+.3f}" for m in miss), f"{np.abs(nested).max():.1f}", f"{verified.sum():.0f} of 20")
+            row(
+                *case,
+                *(f"{m[np.abs(m).argmax()]:+.3f}" for m in miss),
+                f"{np.abs(nested).max():.1f}",
+                f"{verified.sum():.0f} of 20",
+            )
     if "noise" in parts:
         highest, verified = np.array(list(on_all_cores(white_noise, range(50)))).T
-        print(f"\nWhite noise: {np.sum(highest > 0.9)} of 50 give a planet above 0.9; the highest is {highest.max():.2f}; {verified.sum():.0f} verified")
+        print(
+            f"\nWhite noise: {np.sum(highest > 0.9)} of 50 give a planet above 0.9; the highest is {highest.max():.2f}; {verified.sum():.0f} verified"
+        )

@@ -27,7 +27,9 @@ def command(*arguments):
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         line = [sys.executable, "-m", "nestcep", *map(str, arguments), "--jobs", "1", "--out", out]
-        _, status, usage = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)
+        _, status, usage = os.wait4(
+            subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0
+        )
         if status:
             raise RuntimeError(f"{line} failed")
         return time.perf_counter() - start, usage.ru_maxrss / 1024
@@ -36,7 +38,9 @@ def command(*arguments):
 def plain_dynesty(folder):
     """Seconds for the whole run, scaled from a stretch after the opening phase."""
     model = FullModel(folder, 6, 4)
-    sampler = dynesty.NestedSampler(model.log_likelihood, model.prior_transform, model.ndim, rstate=np.random.default_rng(0))
+    sampler = dynesty.NestedSampler(
+        model.log_likelihood, model.prior_transform, model.ndim, rstate=np.random.default_rng(0)
+    )
     start = None
     for _ in sampler.sample():
         if start is None and sampler.ncall > 30_000:
@@ -47,14 +51,20 @@ def plain_dynesty(folder):
 
 def tenfold(folder, target):
     """Each row ten times over, whole periods later, with new noise of half a typical error."""
-    rng, period = np.random.default_rng(0), float((folder / "star.toml").read_text().split("period =")[1].split()[0])
+    rng, period = (
+        np.random.default_rng(0),
+        float((folder / "star.toml").read_text().split("period =")[1].split()[0]),
+    )
     (target / "star.toml").write_text((folder / "star.toml").read_text())
     for name, column, noise in ("velocity.csv", 1, 0.5), ("photometry.csv", 2, 0.01):
         head, *lines = (folder / name).read_text().splitlines()
         rows = []
         for copy in range(10):
             for cells in (line.split(",") for line in lines):
-                cells[0], cells[column] = f"{float(cells[0]) + copy * period:.4f}", f"{float(cells[column]) + noise * rng.normal():.4f}"
+                cells[0], cells[column] = (
+                    f"{float(cells[0]) + copy * period:.4f}",
+                    f"{float(cells[column]) + noise * rng.normal():.4f}",
+                )
                 rows.append(",".join(cells))
         (target / name).write_text("\n".join([head, *rows]))
     return target / "star.toml"
@@ -63,12 +73,25 @@ def tenfold(folder, target):
 if __name__ == "__main__":
     delta_cep, x_cyg = SHARED / "cepheids/delta-cep", SHARED / "cepheids/x-cyg"
     command("demo")  # so that compiling is not timed
-    baseline, (seconds, memory) = plain_dynesty(delta_cep), command("cepheid", delta_cep / "star.toml", "--preset", "basic")
+    baseline, (seconds, memory) = (
+        plain_dynesty(delta_cep),
+        command("cepheid", delta_cep / "star.toml", "--preset", "basic"),
+    )
     header("run", "time", "memory", "ratio")
     row("plain dynesty, delta Cep, the full (6, 4) model alone", f"{baseline:.0f} s", "", "")
-    row("nestcep, delta Cep, basic: 144 models, checks and report", f"{seconds:.1f} s", f"{memory:.0f} MB", f"{baseline / seconds:.0f} times faster")
+    row(
+        "nestcep, delta Cep, basic: 144 models, checks and report",
+        f"{seconds:.1f} s",
+        f"{memory:.0f} MB",
+        f"{baseline / seconds:.0f} times faster",
+    )
     usual = command("cepheid", x_cyg / "star.toml")
     row("X Cyg, default", f"{usual[0]:.1f} s", f"{usual[1]:.0f} MB", "")
     with tempfile.TemporaryDirectory() as folder:
         large = command("cepheid", tenfold(x_cyg, Path(folder)))
-    row("X Cyg, ten times the rows", f"{large[0]:.1f} s", f"{large[1]:.0f} MB", f"{large[0] / usual[0]:.1f} in time, {large[1] / usual[1]:.1f} in memory")
+    row(
+        "X Cyg, ten times the rows",
+        f"{large[0]:.1f} s",
+        f"{large[1]:.0f} MB",
+        f"{large[0] / usual[0]:.1f} in time, {large[1] / usual[1]:.1f} in memory",
+    )

@@ -18,4 +18,7 @@ if __name__ == "__main__":
     header(f"runs of {SEEDS} that find it, by the spike's width", *WIDTHS)
     for offset in 0, 2:
         results = on_all_cores(found, [(width, offset, seed) for width in WIDTHS for seed in range(SEEDS)])
-        row(f"{offset} base widths from the base's peak", *(sum(next(results) for _ in range(SEEDS)) for _ in WIDTHS))
+        row(
+            f"{offset} base widths from the base's peak",
+            *(sum(next(results) for _ in range(SEEDS)) for _ in WIDTHS),
+        )

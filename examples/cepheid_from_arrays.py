@@ -3,7 +3,11 @@
 from nestcep import cepheid
 
 simulation = cepheid.simulate(distance=1200, orders=(3, 2), seed=1)
-velocities, v, k = simulation.star.velocities, simulation.star.photometry["V"], simulation.star.photometry["K"]
+velocities, v, k = (
+    simulation.star.velocities,
+    simulation.star.photometry["V"],
+    simulation.star.photometry["K"],
+)
 
 star = cepheid.Star(
     name="My star",
@@ -14,4 +18,6 @@ star = cepheid.Star(
     photometry={"V": cepheid.Series(v.time, v.value, v.error), "K": cepheid.Series(k.time, k.value, k.error)},
 )
 result = cepheid.analyse(star, seed=1)
-print(f"distance: {result.average('distance')} ({result.verdict}); the truth is {simulation.truth['distance']:.0f}")
+print(
+    f"distance: {result.average('distance')} ({result.verdict}); the truth is {simulation.truth['distance']:.0f}"
+)

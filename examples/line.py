@@ -14,7 +14,9 @@ def log_likelihood(level, slope=0):
 
 
 flat = nestcep.Model("flat", {"level": priors.Uniform(-5, 5)}, lambda p: log_likelihood(*p))
-line = nestcep.Model("line", {"level": priors.Uniform(-5, 5), "slope": priors.Normal(0, 1)}, lambda p: log_likelihood(*p))
+line = nestcep.Model(
+    "line", {"level": priors.Uniform(-5, 5), "slope": priors.Normal(0, 1)}, lambda p: log_likelihood(*p)
+)
 
 result = nestcep.compare([flat, line], seed=1)
 print(result)

@@ -19,7 +19,9 @@ def log_likelihood(theta):
     return -0.5 * np.sum((residuals / 0.5) ** 2 + np.log(2 * np.pi * 0.5**2))
 
 
-model = nestcep.Model.from_transform("sinusoid", ["period", "amplitude", "phase"], prior_transform, log_likelihood, periodic=["phase"])
+model = nestcep.Model.from_transform(
+    "sinusoid", ["period", "amplitude", "phase"], prior_transform, log_likelihood, periodic=["phase"]
+)
 result = nestcep.evidence(model, seed=1, checks=["truncated", "laplace"])
 print(result)
 print(f"period: {result.samples['period'].mean():.3f} ± {result.samples['period'].std():.3f}")

@@ -31,6 +31,8 @@ def nestcep_command(tmp_path):
 
     def run(*arguments, launcher=(), **options):
         line = [*launcher, Path(sys.executable).with_name("nestcep"), *arguments]
-        return subprocess.run(list(map(str, line)), cwd=tmp_path, capture_output=True, text=True, timeout=280, **options)
+        return subprocess.run(
+            list(map(str, line)), cwd=tmp_path, capture_output=True, text=True, timeout=280, **options
+        )
 
     return run

@@ -48,7 +48,10 @@ def test_a_wild_point_and_a_bad_source_are_named_and_do_not_move_the_distance():
     k, v = star.photometry["K"], star.velocities
     wild = replace(k, value=k.value + 3 * (np.arange(60) == 7))
     shifted = replace(v, value=v.value + 12 * (v.source == "observer 2"))
-    clean, spoilt = analyse(star), analyse(replace(star, velocities=shifted, photometry=star.photometry | {"K": wild}))
+    clean, spoilt = (
+        analyse(star),
+        analyse(replace(star, velocities=shifted, photometry=star.photometry | {"K": wild})),
+    )
     before = clean.average("distance_statistical")
     assert abs(spoilt.average("distance_statistical").mean - before.mean) < 0.5 * before.sd
     notes = " ".join(spoilt.presentation.notes)
@@ -57,7 +60,10 @@ def test_a_wild_point_and_a_bad_source_are_named_and_do_not_move_the_distance():
 
 
 def test_the_range_of_orders_widens_to_the_truth(monkeypatch):
-    monkeypatch.setattr("nestcep.cepheid.analysis._ranges", lambda p: ({"velocity_order": 2, "light_order": 2}, {"velocity_order": 9, "light_order": 2}))
+    monkeypatch.setattr(
+        "nestcep.cepheid.analysis._ranges",
+        lambda p: ({"velocity_order": 2, "light_order": 2}, {"velocity_order": 9, "light_order": 2}),
+    )
     result = cepheid.analyse(small_star(orders=(5, 2), noise=0.1).star, seed=1)
     assert result.best.labels["velocity_order"] == 5
     assert max(result.marginal("velocity_order")) > 6
@@ -65,7 +71,11 @@ def test_the_range_of_orders_widens_to_the_truth(monkeypatch):
 
 def test_a_magellanic_star_and_the_error_budget():
     result = analyse(small_star(distance=50_000, latitude=-33, noise=0.5).star)
-    statistical, total, budget = result.average("distance_statistical"), result.average("distance"), result.presentation.extra["error_budget"]
+    statistical, total, budget = (
+        result.average("distance_statistical"),
+        result.average("distance"),
+        result.presentation.extra["error_budget"],
+    )
     assert holds(statistical, 50_000)
     assert budget["projection factor"] == pytest.approx(0.07 / 1.26)
     assert total.sd / total.mean == pytest.approx(budget["total"], rel=0.1)
@@ -99,7 +109,14 @@ def test_diameters_alone_give_the_distance():
     time = star.velocities.time
     velocities = cepheid.Series(time, 15 * np.cos(2 * np.pi * time / 10) + rng.normal(0, 0.3, 40), 0.3)
     true = 1.5 + angular_gain(10, 1.26, 400) * 15 * np.sin(2 * np.pi * time / 10)
-    result = analyse(replace(star, velocities=velocities, photometry={}, diameters=cepheid.Series(time, true + rng.normal(0, 0.01, 40), 0.01)))
+    result = analyse(
+        replace(
+            star,
+            velocities=velocities,
+            photometry={},
+            diameters=cepheid.Series(time, true + rng.normal(0, 0.01, 40), 0.01),
+        )
+    )
     assert holds(result.average("distance_statistical"), 400)
     assert result.average("distance_statistical").sd < 40
 
@@ -107,7 +124,11 @@ def test_diameters_alone_give_the_distance():
 def test_a_binary_orbit_is_found():
     star = small_star(rows=(80, 50, 30), orders=(1, 1)).star
     orbit = orbit_velocities(star.velocities.time - 2.45e6, np.array([[[900, 4, 0.3, 1, 2.0]]]))[0]
-    result = analyse(replace(star, velocities=replace(star.velocities, value=star.velocities.value + orbit)), binary=True, max_order=1)
+    result = analyse(
+        replace(star, velocities=replace(star.velocities, value=star.velocities.value + orbit)),
+        binary=True,
+        max_order=1,
+    )
     assert result.presentation.extra["binary"]["log_bayes_factor"] > 20
     for name, truth in ("orbit_period", 900), ("orbit_amplitude", 4), ("distance_statistical", 1500):
         assert holds(result.average(name), truth), name
@@ -115,8 +136,20 @@ def test_a_binary_orbit_is_found():
 
 def test_constants_and_the_phase_cut_reach_the_model():
     star = small_star().star
-    changed = Problem.of(prepare(star, projection="storm2011", reddening="cardelli1989", relation={"a": 3.9, "b": -0.13}, phase_cut=(0.8, 1.0)))
-    assert (changed.physics.projection, changed.physics.a, changed.physics.reddening[0]) == (pytest.approx(1.364), 3.9, 3.1)
+    changed = Problem.of(
+        prepare(
+            star,
+            projection="storm2011",
+            reddening="cardelli1989",
+            relation={"a": 3.9, "b": -0.13},
+            phase_cut=(0.8, 1.0),
+        )
+    )
+    assert (changed.physics.projection, changed.physics.a, changed.physics.reddening[0]) == (
+        pytest.approx(1.364),
+        3.9,
+        3.1,
+    )
     assert changed.theta["colour"].max() < 0.8 * 2 * np.pi < Problem.of(star).theta["colour"].max()
 
 

@@ -64,7 +64,10 @@ def test_bad_input_gives_status_2_with_the_file_and_line(nestcep_command, tmp_pa
 
 def test_a_catalogue_survives_a_bad_star_and_hostile_names(nestcep_command, tmp_path):
     names, periods = ["=1+1", "../<b>a_&", "Twin", "twin"], [5, 9, 16, 30]
-    stars = [write_star(small_star(period=p, seed=p).star, tmp_path / str(p), "max_order = 2", n) for n, p in zip(names, periods, strict=True)]
+    stars = [
+        write_star(small_star(period=p, seed=p).star, tmp_path / str(p), "max_order = 2", n)
+        for n, p in zip(names, periods, strict=True)
+    ]
     done = nestcep_command("cepheid", "missing.toml", *stars, "--out", "out", "--json", "--jobs", 2)
     assert done.returncode == 2, done.stderr
     assert [json.loads(line)["verdict"] for line in done.stdout.splitlines()] == ["failed", *["verified"] * 4]
@@ -75,7 +78,9 @@ def test_a_catalogue_survives_a_bad_star_and_hostile_names(nestcep_command, tmp_
     slope = table.meta["relations"]["radius"]["slope"]
     assert abs(slope["median"] - 0.684) < 4 * slope["sd"]
     assert "<b>a_" not in page
-    assert len(set(re.findall(r'href="([^"/]+)/report.html', page))) == len(list(out.glob("*/report.html"))) == 4
+    assert (
+        len(set(re.findall(r'href="([^"/]+)/report.html', page))) == len(list(out.glob("*/report.html"))) == 4
+    )
     assert r"../\textless{}b\textgreater{}a\_\&" in (out / "catalogue.tex").read_text()
 
 
@@ -84,7 +89,13 @@ def sinusoids(tmp_path):
     rng = np.random.default_rng(0)
     time = np.sort(rng.uniform(0, 100, 150))
     angle = 2 * np.pi * time / 3.3 + 1
-    value = 9 + np.cos(angle) + 0.4 * np.cos(2 * angle + 0.01) + 0.15 * np.cos(3 * angle + 2) + rng.normal(0, 0.05, 150)
+    value = (
+        9
+        + np.cos(angle)
+        + 0.4 * np.cos(2 * angle + 0.01)
+        + 0.15 * np.cos(3 * angle + 2)
+        + rng.normal(0, 0.05, 150)
+    )
     np.savetxt(tmp_path / "curve.txt", np.column_stack([time, value]))
     return "fourier", tmp_path / "curve.txt", "--period", 3.3, "--jobs", 1
 

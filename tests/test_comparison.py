@@ -37,7 +37,9 @@ def test_averages_and_predictions(result):
     slope = result.average("c1", absent=0)
     assert slope.mean == pytest.approx(EXACT[1] * line[1], abs=0.01)
     assert slope.evidence_err == pytest.approx(line[1] * result.probability_errors["2 terms"], rel=0.1)
-    np.testing.assert_allclose(result.predict(X).mean, EXACT[0] * flat[0] + EXACT[1] * (line[0] + line[1] * X), atol=0.015)
+    np.testing.assert_allclose(
+        result.predict(X).mean, EXACT[0] * flat[0] + EXACT[1] * (line[0] + line[1] * X), atol=0.015
+    )
 
 
 def test_the_choice_follows_utility_not_probability(result):
@@ -67,7 +69,9 @@ def test_a_grid_verifies_all_but_a_negligible_rest():
     negligible = [e for e in grid.values() if e.verdict == "negligible"]
     assert [e.name for e in negligible] == ["1 terms", "2 terms"]
     assert all(e.run.complete and e.run.n_live.max() >= 30 for e in negligible)
-    np.testing.assert_allclose(list(grid.probabilities.values()), softmax([exact_log_z(t, y, 3) for t in range(1, 6)]), atol=0.015)
+    np.testing.assert_allclose(
+        list(grid.probabilities.values()), softmax([exact_log_z(t, y, 3) for t in range(1, 6)]), atol=0.015
+    )
 
 
 def test_exports(result):
@@ -78,7 +82,9 @@ def test_exports(result):
     line = result["2 terms"]
     data = line.to_arviz()
     assert float(data.posterior["c1"].mean()) == pytest.approx(line.samples["c1"].mean())
-    assert arviz.loo(data).elpd_loo == pytest.approx(nestcep.estimators.psis_loo(line.model, line.samples).value, abs=0.01)
+    assert arviz.loo(data).elpd_loo == pytest.approx(
+        nestcep.estimators.psis_loo(line.model, line.samples).value, abs=0.01
+    )
     assert line.to_anesthetic()["c1"].mean() == pytest.approx(exact_posterior(2)[0][1], abs=0.03)
     assert np.asarray(line.samples).shape == (4000, 3)
     assert "verified" in repr(result)
@@ -95,7 +101,12 @@ def test_users_text_stays_text_in_a_report(result, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"engine": "dinesty"}, "Did you mean 'dynesty'"), ({"sead": 1}, "Did you mean 'seed'"), ({"model_priors": {"1 terms": 0}}, "positive"), ({"checks": ["laplas"]}, "laplace")],
+    [
+        ({"engine": "dinesty"}, "Did you mean 'dynesty'"),
+        ({"maxcalls": 1}, "Did you mean 'max_calls'"),
+        ({"model_priors": {"1 terms": 0}}, "positive"),
+        ({"checks": ["laplas"]}, "laplace"),
+    ],
 )
 def test_bad_options_are_named(options, words):
     with pytest.raises(nestcep.InputError, match=words):

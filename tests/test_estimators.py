@@ -9,7 +9,12 @@ from toys import X, Y, agrees, exact_log_z, exact_posterior, polynomial
 import nestcep
 from nestcep import estimators, priors
 
-FROM_SAMPLES = [estimators.importance, estimators.truncated_importance, estimators.geometric_path, estimators.laplace]
+FROM_SAMPLES = [
+    estimators.importance,
+    estimators.truncated_importance,
+    estimators.geometric_path,
+    estimators.laplace,
+]
 
 
 def exact_samples(terms):
@@ -29,9 +34,14 @@ def test_on_four_skewed_modes(estimator):
 
 def test_samples_with_a_cube_transform_need_its_density_or_inverse():
     def build(**options):
-        return nestcep.Model.from_transform("m", ["a", "b"], stats.norm.ppf, polynomial(2).log_likelihood, vectorized=True, **options)
+        return nestcep.Model.from_transform(
+            "m", ["a", "b"], stats.norm.ppf, polynomial(2).log_likelihood, vectorized=True, **options
+        )
 
-    for options in {"log_prior": lambda p: stats.norm.logpdf(p).sum(axis=1)}, {"inverse_transform": stats.norm.cdf}:
+    for options in (
+        {"log_prior": lambda p: stats.norm.logpdf(p).sum(axis=1)},
+        {"inverse_transform": stats.norm.cdf},
+    ):
         assert agrees(estimators.importance(build(**options), exact_samples(2), seed=1), exact_log_z(2))
     with pytest.raises(estimators.Declined, match="log_prior"):
         estimators.importance(build(), exact_samples(2))
@@ -61,14 +71,18 @@ def test_savage_dickey(terms, null):
 
 
 def test_savage_dickey_with_another_null_prior_has_the_verdinelli_wasserman_factor():
-    ratio = estimators.savage_dickey(polynomial(2), exact_samples(2), {"c1": 0}, null_model=polynomial(1, width=0.2))
+    ratio = estimators.savage_dickey(
+        polynomial(2), exact_samples(2), {"c1": 0}, null_model=polynomial(1, width=0.2)
+    )
     assert agrees(ratio, exact_log_z(1, width=0.2) - exact_log_z(2))
 
 
 def test_savage_dickey_at_a_boundary_with_a_dependent_prior():
     named = {"tau": priors.Uniform(0.2, 3), "a": priors.HalfNormal("tau")}
     model = nestcep.Model("m", named, lambda p: stats.norm.logpdf(0.6, p[:, 1], 0.3), vectorized=True)
-    z = integrate.dblquad(lambda a, tau: np.exp(-0.5 * (a / tau) ** 2 - 0.5 * ((a - 0.6) / 0.3) ** 2) / tau, 0.2, 3, 0, 4)[0] / (2.8 * np.pi * 0.3)
+    z = integrate.dblquad(
+        lambda a, tau: np.exp(-0.5 * (a / tau) ** 2 - 0.5 * ((a - 0.6) / 0.3) ** 2) / tau, 0.2, 3, 0, 4
+    )[0] / (2.8 * np.pi * 0.3)
     ratio = estimators.savage_dickey(model, nestcep.evidence(model, seed=1).samples, {"a": 0})
     assert agrees(ratio, stats.norm.logpdf(0.6, 0, 0.3) - np.log(z))
 
@@ -91,15 +105,30 @@ def test_criteria_match_least_squares_and_rank_without_sampling():
 def test_leave_one_out_against_brute_force():
     exact = sum(exact_log_z(3) - exact_log_z(3, rows=np.arange(20) != left_out) for left_out in range(20))
     model = polynomial(3)
-    for score in estimators.psis_loo(model, exact_samples(3)), estimators.refit_loo(model, exact_samples(3), seed=1):
+    for score in (
+        estimators.psis_loo(model, exact_samples(3)),
+        estimators.refit_loo(model, exact_samples(3), seed=1),
+    ):
         assert abs(score.value - exact) < 4 * score.error < 0.3
 
 
 def test_all_checks_side_by_side_and_scores_stay_out_of_the_evidence():
-    result = nestcep.compare([polynomial(1), polynomial(2, nests={"1 terms": {"c1": 0}})], seed=1, checks="all")
+    result = nestcep.compare(
+        [polynomial(1), polynomial(2, nests={"1 terms": {"c1": 0}})], seed=1, checks="all"
+    )
     line = result["2 terms"]
     assert line.verdict == "verified"
-    assert set(line.estimates) == {"nested", "reweighted", "importance", "truncated", "geometric", "laplace", "thermodynamic", "stepping_stone", "savage_dickey"}
+    assert set(line.estimates) == {
+        "nested",
+        "reweighted",
+        "importance",
+        "truncated",
+        "geometric",
+        "laplace",
+        "thermodynamic",
+        "stepping_stone",
+        "savage_dickey",
+    }
     assert all(agrees(estimate, exact_log_z(2), 0.1) for estimate in line.estimates.values())
     assert set(line.scores) == {"aic", "aicc", "bic", "loo"}
 

@@ -28,7 +28,9 @@ sys.stdout.write(f"{result.best.log_z!r}\\n")
 
 def test_lambdas_run_in_local_processes_with_the_serial_result():
     models = [polynomial(1), polynomial(2)]
-    assert nestcep.compare(models, seed=1, jobs=2).probabilities == nestcep.compare(models, seed=1).probabilities
+    assert (
+        nestcep.compare(models, seed=1, jobs=2).probabilities == nestcep.compare(models, seed=1).probabilities
+    )
 
 
 def test_a_failing_model_is_named_and_the_others_finish(tmp_path):
@@ -41,7 +43,15 @@ def test_a_failing_model_is_named_and_the_others_finish(tmp_path):
 def test_a_killed_job_resumes_on_more_ranks_with_the_serial_result(nestcep_command, tmp_path):
     star = write_star(small_star().star, tmp_path)
     serial = nestcep_command("cepheid", star, "--json", "--jobs", 1, "--out", "serial")
-    line = [Path(sys.executable).with_name("nestcep"), "cepheid", star, "--jobs", "1", "--out", tmp_path / "out"]
+    line = [
+        Path(sys.executable).with_name("nestcep"),
+        "cepheid",
+        star,
+        "--jobs",
+        "1",
+        "--out",
+        tmp_path / "out",
+    ]
     with subprocess.Popen(line, stderr=subprocess.DEVNULL) as job:
         while job.poll() is None and len(list(tmp_path.glob("out/checkpoints/*.h5"))) < 3:
             time.sleep(0.01)
@@ -54,7 +64,13 @@ def test_a_killed_job_resumes_on_more_ranks_with_the_serial_result(nestcep_comma
 
 def test_a_script_under_mpiexec(tmp_path):
     def run(*launcher, argument="same"):
-        return subprocess.run([*launcher, sys.executable, "-c", SCRIPT, argument], cwd=tmp_path, capture_output=True, text=True, timeout=200)
+        return subprocess.run(
+            [*launcher, sys.executable, "-c", SCRIPT, argument],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=200,
+        )
 
     assert run(MPIEXEC, "-n", "2").stdout == 2 * run().stdout != ""
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["result.h5"]

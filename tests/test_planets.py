@@ -24,7 +24,9 @@ from nestcep.weights import log_standard_normal
 def keplerian(time, period, k, e, omega, anomaly):
     """By bisection and the true anomaly."""
     mean = (2 * np.pi * time / period + anomaly) % (2 * np.pi)
-    eccentric = np.array([optimize.brentq(lambda x, m=m: x - e * np.sin(x) - m, -1, 8, xtol=1e-14) for m in mean])
+    eccentric = np.array(
+        [optimize.brentq(lambda x, m=m: x - e * np.sin(x) - m, -1, 8, xtol=1e-14) for m in mean]
+    )
     true = 2 * np.arctan2(np.sqrt(1 + e) * np.sin(eccentric / 2), np.sqrt(1 - e) * np.cos(eccentric / 2))
     return k * (np.cos(true + omega) + e * np.cos(omega))
 
@@ -32,7 +34,11 @@ def keplerian(time, period, k, e, omega, anomaly):
 def system(signal=lambda t: 0, rows=60, nightly=0.1, **config):
     rng = np.random.default_rng(0)
     time = np.sort(rng.choice(300, rows, replace=False) + rng.normal(0, nightly, rows))
-    return planets.System("test", planets.Series(time, signal(time) + rng.normal(0, 1.5, rows), 1.0), config=planets.Config(**config))
+    return planets.System(
+        "test",
+        planets.Series(time, signal(time) + rng.normal(0, 1.5, rows), 1.0),
+        config=planets.Config(**config),
+    )
 
 
 @given(st.one_of(st.floats(0, 0.99), st.sampled_from([0.2499, 0.6999, 0.8999, 0.99])), st.floats(0, 6.3))
@@ -44,37 +50,60 @@ def test_keplers_equation(e, omega):
 
 def test_the_challenges_spot_check(shared):
     model = planets.build_model(eprv3_system(shared, 1, "broad"), 0)
-    assert model.collapsed.log_likelihood(np.array([[2.087177853475515, -0.728509750583953]]))[0] == pytest.approx(-477.199687, abs=1e-5)
+    assert model.collapsed.log_likelihood(np.array([[2.087177853475515, -0.728509750583953]]))[
+        0
+    ] == pytest.approx(-477.199687, abs=1e-5)
 
 
 @pytest.mark.parametrize("gp", [None, {}], ids=["white", "GP"])
 def test_the_collapsed_likelihood_is_one_multivariate_normal(gp):
-    base = system(rows=40, gp=gp, trend=1, priors={"offset": {"normal": [1, 20]}, "regressor": {"normal": [0, 2]}})
+    base = system(
+        rows=40, gp=gp, trend=1, priors={"offset": {"normal": [1, 20]}, "regressor": {"normal": [0, 2]}}
+    )
     series = replace(base.velocities, source=np.arange(40) % 2)
     two = replace(base, velocities=series, regressors={"s": np.cos(series.time)})
     model, noise = planets.build_model(two, 1), Noise(two)
     for theta in model.prior_transform(np.random.default_rng(0).uniform(0.1, 0.6, (4, model.ndim))):
         p = dict(zip(model.names, theta, strict=True))
-        orbit = keplerian(noise.time, p["period_1"], p["semi_amplitude_1"], p["eccentricity_1"], p["omega_1"], p["longitude_1"] - p["omega_1"])
+        orbit = keplerian(
+            noise.time,
+            p["period_1"],
+            p["semi_amplitude_1"],
+            p["eccentricity_1"],
+            p["omega_1"],
+            p["longitude_1"] - p["omega_1"],
+        )
         linear = noise.design * [20, 20, 2, p["trend_scale"] + 1e-6]
-        matrix = np.diag(1 + np.where(np.arange(40) % 2, p["jitter_1"], p["jitter_0"]) ** 2) + linear @ linear.T
+        matrix = (
+            np.diag(1 + np.where(np.arange(40) % 2, p["jitter_1"], p["jitter_0"]) ** 2) + linear @ linear.T
+        )
         if gp is not None:
-            matrix += covariance(noise.time, *(p[f"gp_{name}"] for name in ("amplitude", "period", "decay", "smoothness")))
-        assert model.log_likelihood(theta) == pytest.approx(stats.multivariate_normal(1 + orbit, matrix).logpdf(series.value), abs=1e-5)
+            matrix += covariance(
+                noise.time, *(p[f"gp_{name}"] for name in ("amplitude", "period", "decay", "smoothness"))
+            )
+        assert model.log_likelihood(theta) == pytest.approx(
+            stats.multivariate_normal(1 + orbit, matrix).logpdf(series.value), abs=1e-5
+        )
 
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_constant_likelihood_has_an_evidence_of_one(count):
     blind = replace(base := system(trend=0), velocities=replace(base.velocities, error=1e7))
     real, likelihood = planets.build_model(blind, count), likelihood_of(blind, Noise(blind), count)
-    model = nestcep.Model("constant", likelihood.priors, lambda p: np.zeros(len(p)), vectorized=True, explorer=real.explorer)
+    model = nestcep.Model(
+        "constant", likelihood.priors, lambda p: np.zeros(len(p)), vectorized=True, explorer=real.explorer
+    )
     assert agrees(nestcep.evidence(model, seed=1), 0)
 
 
 def test_slots_count_every_labelling():
     """A symmetric density with two sharp signals among three planets integrates to one under the guide."""
     rng, base = np.random.default_rng(0), system(trend=0)
-    likelihood, centres = likelihood_of(base, Noise(base), 3), np.array([[-0.5, 1, 0, 0, 0], [0.1, 0, 1, 0, 0]])
+    base = replace(base, velocities=replace(base.velocities, error=1e7))  # the density below ignores the data
+    likelihood, centres = (
+        likelihood_of(base, Noise(base), 3),
+        np.array([[-0.5, 1, 0, 0, 0], [0.1, 0, 1, 0, 0]]),
+    )
     widths = np.array([1e-3, 0.05, 0.05, 1, 1])
     z = rng.normal(size=(4000, 16))
     z[:, 1:11] = centres.ravel() + np.tile(widths, 2) * z[:, 1:11]
@@ -82,10 +111,20 @@ def test_slots_count_every_labelling():
     draws = guide.sample(40_000, rng)
     draws = draws[np.abs(draws).max(axis=1) < 30]
     blocks = draws[:, 1:].reshape(-1, 3, 5).transpose(1, 0, 2)
-    sharp = [[log_standard_normal((b - c) / widths) - np.log(widths).sum() - log_standard_normal(b) for b in blocks] for c in centres]
-    density = sum(np.exp(sharp[0][i] + sharp[1][j]) for i in range(3) for j in range(3) if i != j) / factorial(3)
+    sharp = [
+        [
+            log_standard_normal((b - c) / widths) - np.log(widths).sum() - log_standard_normal(b)
+            for b in blocks
+        ]
+        for c in centres
+    ]
+    density = sum(
+        np.exp(sharp[0][i] + sharp[1][j]) for i in range(3) for j in range(3) if i != j
+    ) / factorial(3)
     assert len(guide.arrangements[0].windows) == 2
-    assert (density * np.exp(log_standard_normal(draws) - guide.log_density(draws))).sum() / 40_000 == pytest.approx(1, abs=0.05)
+    assert (
+        density * np.exp(log_standard_normal(draws) - guide.log_density(draws))
+    ).sum() / 40_000 == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize(("case", "count"), [((1, "broad"), 2), ((5, "narrow"), 3)])
@@ -102,17 +141,26 @@ def test_the_command_finds_a_planet_and_reports_a_drift_as_a_drift(nestcep_comma
     refused = nestcep_command("planets", "rv.txt")
     assert refused.returncode == 2
     assert "--unit" in refused.stderr
-    done = nestcep_command("planets", "rv.txt", "--unit", "km/s", "--config", "star.toml", "--json", "--jobs", 1)
+    done = nestcep_command(
+        "planets", "rv.txt", "--unit", "km/s", "--config", "star.toml", "--json", "--jobs", 1
+    )
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     (planet,) = [planet for planet in result["planets"] if planet["probability"] > 0.5]
-    for name, truth in ("period", 17.3), ("semi_amplitude", 12), ("eccentricity", 0.3), ("semi_major_axis", 0.1309):
+    for name, truth in (
+        ("period", 17.3),
+        ("semi_amplitude", 12),
+        ("eccentricity", 0.3),
+        ("semi_major_axis", 0.1309),
+    ):
         assert abs(planet[name]["mean"] - truth) < 4 * planet[name]["sd"] + 1e-4
     assert result["drift"]
 
 
 def test_a_period_and_its_daily_alias_are_one_signal():
-    result = planets.analyse(system(lambda t: 8 * np.sin(2 * np.pi * t / 4.3), nightly=0.002, trend=0), max_planets=1, seed=1)
+    result = planets.analyse(
+        system(lambda t: 8 * np.sin(2 * np.pi * t / 4.3), nightly=0.002, trend=0), max_planets=1, seed=1
+    )
     (planet,) = result.presentation.extra["planets"]
     assert planet["probability"] > 0.97
     periods = [planet["period"]["median"], *(alias["period"] for alias in planet["aliases"])]
@@ -140,10 +188,18 @@ def test_every_published_file_is_read(shared):
     for file in files:
         series = planets.read_system(file, unit="km/s" if "kms" in file.name else None).velocities
         assert 0.3 < np.median(series.error) < 30, file
-        assert len(set(series.source)) == {"Birkby2017_table1.txt": 6, "164922_fixed.txt": 3}.get(file.name, 1), file
+        assert len(set(series.source)) == {"Birkby2017_table1.txt": 6, "164922_fixed.txt": 3}.get(
+            file.name, 1
+        ), file
 
 
-@pytest.mark.parametrize("pair", [("51Peg/51Peg.rv", "51Peg/UID_0113357_RVC_001.tbl"), ("GJ581/GJ581_1_3.6M.vels", "GJ581/UID_0074995_RVC_002.tbl")])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("51Peg/51Peg.rv", "51Peg/UID_0113357_RVC_001.tbl"),
+        ("GJ581/GJ581_1_3.6M.vels", "GJ581/UID_0074995_RVC_002.tbl"),
+    ],
+)
 def test_the_same_measurements_twice_are_noticed(shared, pair):
     files = [shared / "planets" / name for name in pair]
     both = planets.read_system(files)

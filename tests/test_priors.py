@@ -39,7 +39,9 @@ def test_disk_prior_holds_at_any_latitude(latitude, u):
     rate = abs(np.sin(np.radians(latitude))) / 97
 
     def mass(limit):
-        return integrate.quad(lambda s: s * s * np.exp(-rate * s), 0, limit, points=[limit / 100], epsabs=0)[0]
+        return integrate.quad(lambda s: s * s * np.exp(-rate * s), 0, limit, points=[limit / 100], epsabs=0)[
+            0
+        ]
 
     assert mass(prior.transform([u])[0]) / mass(30_000) == pytest.approx(u, rel=1e-5)
 
@@ -54,13 +56,21 @@ def test_default_distance_prior_is_the_disk_nearby_and_scale_free_beyond():
 
 def test_dependent_priors_and_the_g_prior():
     design = np.random.default_rng(0).normal(size=(12, 2)) + 1
-    named = {"tau": priors.LogUniform(1, 3), ("a", "b"): priors.GPrior(design, "tau"), "c": priors.Uniform(0, lambda p: p["tau"] ** 2)}
+    named = {
+        "tau": priors.LogUniform(1, 3),
+        ("a", "b"): priors.GPrior(design, "tau"),
+        "c": priors.Uniform(0, lambda p: p["tau"] ** 2),
+    }
     model = nestcep.Model("m", named, lambda p: 0.0)
     theta = model.prior_transform(np.random.default_rng(1).random((40_000, 4)))
     covariance = np.linalg.inv(design.T @ design / 12)
     np.testing.assert_allclose(np.cov(theta[:, 1:3].T / theta[:, 0]), covariance, atol=0.03)
     tau = theta[0, 0]
-    expected = stats.loguniform(1, 3).logpdf(tau) + stats.multivariate_normal(cov=tau**2 * covariance).logpdf(theta[0, 1:3]) - 2 * np.log(tau)
+    expected = (
+        stats.loguniform(1, 3).logpdf(tau)
+        + stats.multivariate_normal(cov=tau**2 * covariance).logpdf(theta[0, 1:3])
+        - 2 * np.log(tau)
+    )
     assert model.prior.log_density(theta[:1])[0] == pytest.approx(expected)
 
 

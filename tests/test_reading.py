@@ -53,8 +53,15 @@ def test_text_as_people_save_it(path, form):
 @pytest.mark.parametrize("kind", ["ascii.ecsv", "fits", "votable", "ascii.ipac", "ascii.rdb"])
 def test_astronomical_formats_and_their_units(path, kind):
     series, scale = STAR.velocities, 1 if kind == "ascii.rdb" else 1000
-    columns = {"MJD": series.time - 2_400_000.5, "vrad": series.value * scale, "svrad": series.error * scale, "inst": series.source}
-    Table(columns, units={"vrad": "m/s", "svrad": "m/s"}).write(path.with_name("velocity.csv"), format=kind, overwrite=True)
+    columns = {
+        "MJD": series.time - 2_400_000.5,
+        "vrad": series.value * scale,
+        "svrad": series.error * scale,
+        "inst": series.source,
+    }
+    Table(columns, units={"vrad": "m/s", "svrad": "m/s"}).write(
+        path.with_name("velocity.csv"), format=kind, overwrite=True
+    )
     assert_same(cepheid.read_star(path).velocities, series)
 
 
@@ -62,7 +69,9 @@ def test_a_wide_table_of_many_stars(path):
     v, k = STAR.photometry["V"], STAR.photometry["K"]
     rows = [f"{STAR.name},{t},{x},{e},," for t, x, e in zip(v.time, v.value, v.error, strict=True)]
     rows += [f"{STAR.name},{t},99.99,,{x},{e}" for t, x, e in zip(k.time, k.value, k.error, strict=True)]
-    path.with_name("photometry.csv").write_text("\n".join(["Name,JD,Vmag,e_Vmag,Kmag,e_Kmag", "other,2450000,1,1,1,1", *rows]))
+    path.with_name("photometry.csv").write_text(
+        "\n".join(["Name,JD,Vmag,e_Vmag,Kmag,e_Kmag", "other,2450000,1,1,1,1", *rows])
+    )
     for band, series in cepheid.read_star(path).photometry.items():
         assert_same(series, replace(STAR.photometry[band], source="one"))
     edit(path, lambda t: t.replace(STAR.name, "third"))
@@ -76,7 +85,16 @@ def retime(path, name, zero, heading):
     path.with_name(name).write_text("\n".join([head.replace("time", heading), *rows]))
 
 
-@pytest.mark.parametrize(("zero", "heading"), [(2_400_000.5, "MJD"), (2_400_000, "HJD"), (2_400_000, "JD-2400000"), (2_450_000, "BJD - 2450000"), (2_450_000, "hjd")])
+@pytest.mark.parametrize(
+    ("zero", "heading"),
+    [
+        (2_400_000.5, "MJD"),
+        (2_400_000, "HJD"),
+        (2_400_000, "JD-2400000"),
+        (2_450_000, "BJD - 2450000"),
+        (2_450_000, "hjd"),
+    ],
+)
 def test_zero_points_are_resolved(path, zero, heading):
     retime(path, "velocity.csv", zero, heading)
     assert_same(cepheid.read_star(path).velocities, STAR.velocities)
@@ -99,11 +117,23 @@ def test_published_files_need_no_editing(shared, tmp_path):
 velocities = {{ path = "{folder}/balwan-v716-oph/V716_Oph.rv", columns = {{ velocity = 4, error = 5, source = 6 }} }}
 photometry = ["{folder}/balwan-v716-oph/V716_Oph_V.dat", "{folder}/balwan-v716-oph/V716_Oph_K.dat"]"""
     )
-    star, clean = cepheid.read_star(tmp_path / "star.toml"), cepheid.read_star(shared / "cepheids/v716-oph/star.toml")
+    star, clean = (
+        cepheid.read_star(tmp_path / "star.toml"),
+        cepheid.read_star(shared / "cepheids/v716-oph/star.toml"),
+    )
     assert star.latitude == pytest.approx(27.8, abs=0.3)
-    for own, expected in (star.velocities, clean.velocities), *((star.photometry[b], clean.photometry[b]) for b in "VK"):
+    for own, expected in (
+        (star.velocities, clean.velocities),
+        *((star.photometry[b], clean.photometry[b]) for b in "VK"),
+    ):
         np.testing.assert_allclose(np.sort(own.value), np.sort(expected.value), atol=1e-3)
-    edit(tmp_path / "star.toml", lambda t: t.split("photometry")[0] + f'photometry = {{ path = "{folder}/monson2011/table3.dat", where = {{ Name = "CD Cyg" }} }}')
+    edit(
+        tmp_path / "star.toml",
+        lambda t: (
+            t.split("photometry")[0]
+            + f'photometry = {{ path = "{folder}/monson2011/table3.dat", where = {{ Name = "CD Cyg" }} }}'
+        ),
+    )
     k = cepheid.read_star(tmp_path / "star.toml").photometry["K"]
     assert (k.time[0], k.value[0], k.error[0]) == (2454519.009, 5.951, 0.016)
 

@@ -22,7 +22,7 @@ def exact_run(rng, n_live=100, iterations=400, bias=1.0):
     for _ in range(iterations):
         worst = int(np.argmax(volumes))
         dead.append((-20 * volumes[worst], births[worst]))
-        births[worst], volumes[worst] = dead[-1][0], volumes[worst] * rng.random() ** bias
+        births[worst], volumes[worst] = dead[-1][0], volumes[worst] * rng.random() / bias
     log_l, birth = np.array(sorted([*dead, *zip(-20 * np.array(volumes), births, strict=True)])).T
     return NestedRun("exact", np.zeros((len(log_l), 1)), log_l, birth, True)
 
@@ -73,7 +73,22 @@ def test_each_engine_gives_the_exact_evidence_and_a_record_that_anesthetic_reads
     assert capsys.readouterr().out == ""
 
 
-@pytest.mark.parametrize("name", ["eggbox", "plateaus", "heavy tails", "seam", "spike", "shells", "unequal modes", "swapped sinusoids", "banana", "funnel", "LogGamma"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "eggbox",
+        "plateaus",
+        "heavy tails",
+        "seam",
+        "spike",
+        "shells",
+        "unequal modes",
+        "swapped sinusoids",
+        "banana",
+        "funnel",
+        "LogGamma",
+    ],
+)
 def test_hard_shapes(name):
     problem = problems.PROBLEMS[name]()
     result = nestcep.evidence(problem.model(), seed=1)
@@ -85,7 +100,9 @@ def test_hard_shapes(name):
 def test_walls_impossible_regions_and_a_constant(engine):
     walls = problems.walls(3)
     assert agrees(nestcep.evidence(walls.model(), engine=engine, seed=1), walls.log_z)
-    constant = nestcep.Model("constant", {"x": priors.Uniform(0, 1)}, lambda p: np.full(len(p), -3.0), vectorized=True)
+    constant = nestcep.Model(
+        "constant", {"x": priors.Uniform(0, 1)}, lambda p: np.full(len(p), -3.0), vectorized=True
+    )
     assert agrees(nestcep.evidence(constant, engine=engine, seed=1), -3)
 
 

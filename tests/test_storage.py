@@ -26,7 +26,9 @@ class Counted:
         return -50 * (p[0] - self.centre) ** 2
 
     def run(self, folder, **options):
-        return nestcep.evidence(nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, self), checkpoint=folder, **options)
+        return nestcep.evidence(
+            nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, self), checkpoint=folder, **options
+        )
 
 
 def test_a_result_comes_back_whole_and_another_does_not_destroy_it(tmp_path):
@@ -79,7 +81,12 @@ def test_changed_input_never_reuses_old_work(tmp_path):
 
 def test_a_change_near_the_peak_alone_is_noticed(tmp_path):
     def run(bump):
-        model = nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, lambda p: -50 * (p[:, 0] - 4) ** 2 + bump * (p[:, 0] > 3.4), vectorized=True)
+        model = nestcep.Model(
+            "m",
+            {"x": priors.Uniform(-5, 5)},
+            lambda p: -50 * (p[:, 0] - 4) ** 2 + bump * (p[:, 0] > 3.4),
+            vectorized=True,
+        )
         return nestcep.evidence(model, checkpoint=tmp_path).log_z
 
     assert run(1) - run(0) == pytest.approx(1, abs=0.05)

@@ -17,9 +17,13 @@ def two_modes(**options):
     """Equal modes at ±5, with Z = 1 / 400."""
 
     def log_likelihood(p):
-        return np.logaddexp(*(problems.log_normal(p, centre, 0.3).sum(axis=1) for centre in (-5, 5))) - np.log(2)
+        return np.logaddexp(
+            *(problems.log_normal(p, centre, 0.3).sum(axis=1) for centre in (-5, 5))
+        ) - np.log(2)
 
-    return nestcep.Model("m", dict.fromkeys("xy", priors.Uniform(-10, 10)), log_likelihood, vectorized=True, **options)
+    return nestcep.Model(
+        "m", dict.fromkeys("xy", priors.Uniform(-10, 10)), log_likelihood, vectorized=True, **options
+    )
 
 
 def test_a_guide_that_misses_a_mode_is_repaired():
@@ -37,7 +41,13 @@ def test_a_wrong_collapsed_likelihood_is_repaired(fault):
     right = cepheid.build_model(star, 2, 2)
     named = {name: prior for name, (prior, _) in right.prior.blocks.items()}
     options = {"starts": right.starts, "check_starts": right.check_starts, "collapsed": right.collapsed}
-    wrong = nestcep.Model("wrong", named, lambda p: right.log_likelihood(p) + np.minimum(fault(p), 20), vectorized=True, **options)
+    wrong = nestcep.Model(
+        "wrong",
+        named,
+        lambda p: right.log_likelihood(p) + np.minimum(fault(p), 20),
+        vectorized=True,
+        **options,
+    )
     result, truth = nestcep.evidence(wrong, seed=1), nestcep.evidence(right, seed=2)
     assert result.rounds[0].problems
     assert "full likelihood" in result.rounds[-1].method
@@ -58,7 +68,13 @@ def test_a_false_nesting_ends_unverified_with_a_widened_error():
 @pytest.mark.parametrize("budget", [2000, 8000, 40_000])
 def test_the_budget_holds_and_a_short_run_is_never_wrongly_verified(budget):
     problem, calls = problems.regression(8), []
-    model = nestcep.Model.from_transform("m", problem.names, problem.transform, lambda x: calls.append(len(x)) or problem.log_likelihood(x), vectorized=True)
+    model = nestcep.Model.from_transform(
+        "m",
+        problem.names,
+        problem.transform,
+        lambda x: calls.append(len(x)) or problem.log_likelihood(x),
+        vectorized=True,
+    )
     result = nestcep.evidence(model, seed=1, max_calls=budget)
     assert sum(calls) == result.calls <= budget
     if result.verdict == "verified":
@@ -84,6 +100,8 @@ def test_the_target_error_is_met():
     ],
 )
 def test_each_rule_can_fail(name, changed, words):
-    good = dict.fromkeys(("nested", "reweighted", "importance"), Estimate(0, 0.01, {"pareto_k": 0.2, "insertion_p": 0.5}))
+    good = dict.fromkeys(
+        ("nested", "reweighted", "importance"), Estimate(0, 0.01, {"pareto_k": 0.2, "insertion_p": 0.5})
+    )
     assert not find_problems(good, 0.05)
     assert words in " ".join(find_problems(good | {name: changed}, 0.05))

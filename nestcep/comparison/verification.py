@@ -78,7 +78,9 @@ class Verification:
         effort = 2 ** len(self.rounds)
         method = self._refit(effort) if self._is_mendable() else self._explore(effort)
         guide, proposal = self.guides[-2:]
-        n_live = max(fewest_live_points(guide), int(min(LIVE_POINTS, self.target.remaining / 60)))
+        n_live = max(
+            fewest_live_points(guide), int(min(LIVE_POINTS / guide.appetite, self.target.remaining / 60))
+        )
         guided = self._run_engine(
             guide, n_live, min(MAX_RUN_CALLS, self.target.remaining / 3), full=self.target.needs_full
         )

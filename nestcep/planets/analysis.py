@@ -21,7 +21,7 @@ ODDS_PER_PLANET = 1 / 3
 # Rungs are added two at a time, after the first three, so that two processes always have work.
 FIRST_RUNGS, MORE_RUNGS = 3, 2
 # The default budget of one count, which is some minutes: for white noise, and where each call factorises a covariance.
-CALLS, DENSE_CALLS = 4_000_000, 1_200_000
+CALLS, DENSE_CALLS = 3_000_000, 1_200_000
 
 
 def analyse(

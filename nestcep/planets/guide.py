@@ -239,7 +239,11 @@ class _Fitter:
             z = z[filled]
             groups, apart = self._groups(windows)
             joint, response = np.array(groups[0][0], int), None
-            if layout.count and 0 < len(joint) <= layout.ndim - 5 - len(groups[1][0]):
+            if (
+                layout.count
+                and weights.sum() > 2 * FALLBACK_SHARE
+                and 0 < len(joint) <= layout.ndim - 5 - len(groups[1][0])
+            ):
                 response = Response(self.likelihood, self.periodogram, joint, z, weights)
                 untied = z - response.shift(z)
             else:

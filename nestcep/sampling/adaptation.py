@@ -10,6 +10,7 @@ GOOD_EFFICIENCY, GOOD_PARETO_K = 0.15, 0.4
 FAIR_EFFICIENCY, FAIR_PARETO_K = 0.04, 0.56
 # The share of each fit that goes to where the last guide was too thin.
 THIN_SHARE = 0.3
+MAX_KEPT = 100_000
 
 
 class _Pool:
@@ -19,34 +20,46 @@ class _Pool:
         self.target, self.rng = target, rng
         self.guides: list[Density] = []
         self.log_counts: list[float] = []
-        self.z, self.log_p, self.log_q = np.empty((0, target.ndim)), np.empty(0), np.empty(0)
-        self.log_latest = np.empty(0)
+        self.z = np.empty((0, target.ndim))
+        # For each point: ln(L π), ln Σ n q over the guides, ln q of the latest, and ln of its chance to be kept.
+        self.log_p = self.log_q = self.log_latest = self.log_kept = np.empty(0)
 
     def draw(self, guide: Density, size: int) -> np.ndarray:
         """Add draws from `guide`, and return ln of their own weights."""
         z = guide.sample(size, self.rng)
-        return self.add(guide, z, self.target.log_l(z))
+        log_l = self.target.log_l(z)
+        return self.add(
+            guide, Draws(z, np.empty((size, 0)), log_l, log_weights(z, log_l, guide.log_density(z)))
+        )
 
-    def add(self, guide: Density, z: np.ndarray, log_l: np.ndarray) -> np.ndarray:
-        log_p, log_own, possible = log_l + log_standard_normal(z), guide.log_density(z), log_l > -np.inf
-        earlier = np.full(possible.sum(), -np.inf)
+    def add(self, guide: Density, draws: Draws) -> np.ndarray:
+        # Light draws are thinned, and the survivors count for more, so that later guides weigh few points.
+        light = log_sum(draws.log_w) - np.log(min(10 * len(draws), MAX_KEPT))
+        log_kept = np.minimum(draws.log_w - max(light, -1e300), 0)
+        kept = log_kept > -self.rng.exponential(size=len(draws))
+        z, log_p = draws.z[kept], draws.log_l[kept] + log_standard_normal(draws.z[kept])
+        earlier = np.full(len(z), -np.inf)
         for other, log_count in zip(self.guides, self.log_counts, strict=True):
-            earlier = np.logaddexp(earlier, log_count + other.log_density(z[possible]))
+            earlier = np.logaddexp(earlier, log_count + other.log_density(z))
         self.guides.append(guide)
-        self.log_counts.append(np.log(len(z)))
-        self.log_latest = np.append(guide.log_density(self.z), log_own[possible])
+        self.log_counts.append(np.log(len(draws)))
+        self.log_latest = np.append(guide.log_density(self.z), log_p - draws.log_w[kept])
         self.log_q = np.logaddexp(np.append(self.log_q, earlier), self.log_counts[-1] + self.log_latest)
-        self.z, self.log_p = np.vstack([self.z, z[possible]]), np.append(self.log_p, log_p[possible])
-        return log_weights(z, log_l, log_own)
+        self.z, self.log_p = np.vstack([self.z, z]), np.append(self.log_p, log_p)
+        self.log_kept = np.append(self.log_kept, log_kept[kept])
+        return draws.log_w
+
+    @property
+    def log_w(self) -> np.ndarray:
+        return self.log_p - self.log_q - self.log_kept
 
     def efficiency(self) -> float:
         """Z² / E[w²] for the latest guide, from the whole pool, which sees gaps that its own draws do not."""
-        log_w = self.log_p - self.log_q
-        return float(np.exp(2 * log_sum(log_w) - log_sum(log_w + self.log_p - self.log_latest)))
+        return float(np.exp(2 * log_sum(self.log_w) - log_sum(self.log_w + self.log_p - self.log_latest)))
 
     def refit(self, spread: float) -> Density:
         """A fit to the posterior p and, in part, to p² / q, which is where the variance of the weights comes from."""
-        log_w, latest = self.log_p - self.log_q, self.guides[-1]
+        log_w, latest = self.log_w, self.guides[-1]
         # Flattening poor weights keeps the fit from shrinking onto a few lucky draws.
         fewest = min(20 * (self.target.ndim + 5), len(log_w) / 4)
         plain, thin = (
@@ -80,7 +93,7 @@ def adapt(
         pool.draw(other, size)
     guide, best, stalled = guides[0], 0.0, 0
     for step in range(refits + 2 * effort):
-        log_w = pool.draw(guide, size) if step or drawn is None else pool.add(guide, drawn.z, drawn.log_l)
+        log_w = pool.draw(guide, size) if step or drawn is None else pool.add(guide, drawn)
         if len(pool.z) < 2 * ndim + 5:
             break
         efficiency = min(effective_size(log_w) / len(log_w), pool.efficiency())

@@ -9,7 +9,7 @@ from nestcep.sampling.target import Draws, Target
 from nestcep.weights import normalise
 
 # Stands for ln L = −inf, which ultranest refuses. Each such point gets its own value, so there is no plateau.
-IMPOSSIBLE = -1e200
+IMPOSSIBLE = -1e100
 MAX_BATCH = 8192
 # The engines stop by the highest live likelihood, so one rare weight can hold up a run a hundredfold. It also
 # stops once it is this deep in the cube and the draws show this little of the evidence left.

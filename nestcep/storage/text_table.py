@@ -10,7 +10,7 @@ import numpy as np
 from nestcep.errors import InputError
 from nestcep.storage.table import Table, to_number
 
-SEPARATORS = "\t;|, "
+SEPARATORS = "\t;|,"
 _KEYWORD = re.compile(r"#\s*(\w+)\s*[=:]\s*(.+)")
 
 
@@ -23,6 +23,19 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _count_numbers(cells: list[str]) -> int:
     return sum(to_number(cell) is not None for cell in cells)
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The one that gives most numbers; or else spaces, if it gives few or leaves numbers side by side in a cell."""
+    separator = max(SEPARATORS, key=lambda s: sum(_count_numbers(_split(line, s)) for line in lines))
+    rows = [_split(line, separator) for line in lines]
+    numeric = [cells for cells in rows if _count_numbers(cells) >= 2]
+    merged = sum(
+        any(to_number(c) is None and _count_numbers(c.split()) == len(c.split()) > 1 for c in cells)
+        for cells in numeric
+    )
+    spaced = sum(_count_numbers(_split(line, " ")) >= 2 for line in lines)
+    return separator if 2 * merged < len(numeric) and 2 * len(numeric) >= spaced else " "
 
 
 def _find_header(
@@ -49,7 +62,7 @@ def parse_text(path: Path, text: str, known: Callable[[str], bool]) -> Table:
     ]
     body = [(number, line) for number, line in lines if not line.lstrip('"').startswith("#")]
     sample = body[:: len(body) // 50 + 1]
-    separator = max(SEPARATORS, key=lambda s: sum(_count_numbers(_split(line, s)) for _, line in sample))
+    separator = _find_separator([line for _, line in sample])
     rows = [(number, _split(line, separator)) for number, line in body]
     numeric = [(number, cells) for number, cells in rows[:200] if _count_numbers(cells) >= 2]
     if not numeric:
