@@ -17,9 +17,7 @@ def trial(seed):
         distance = rng.uniform(500, 4000)
         latitude = np.degrees(rng.exponential(97) / distance) * (seed > 3)
     else:
-        distance, latitude = (
-            (rng.uniform(2000, 15_000), rng.uniform(10, 60)) if place == "halo" else (50_000, -32.9)
-        )
+        distance, latitude = (rng.uniform(2000, 15_000), rng.uniform(10, 60)) if place == "halo" else (50_000, -32.9)
     period = np.exp(rng.uniform(np.log(4), np.log(35)))
     simulation = cepheid.simulate(
         distance=distance,

@@ -21,9 +21,7 @@ def against_reference(task):
     )
     listed = [(result["velocity {}, light {}".format(*orders)], value) for orders, value in log_z.items()]
     adopted = max(abs(e.log_z - value) for e, value in listed if result.probabilities[e.name] > 0.01)
-    nested = max(
-        abs(e.estimates["nested"].log_z - value) / e.estimates["nested"].log_z_err for e, value in listed
-    )
+    nested = max(abs(e.estimates["nested"].log_z - value) / e.estimates["nested"].log_z_err for e, value in listed)
     found = result.average("distance")
     cells = (
         f"{found} ({distance} ± {sd})",
@@ -35,9 +33,7 @@ def against_reference(task):
 
 def one_seed(task):
     engine, seed = task
-    model = nestcep.cepheid.build_model(
-        prepare(SHARED / "cepheids/delta-cep/star.toml", preset="basic"), 6, 4
-    )
+    model = nestcep.cepheid.build_model(prepare(SHARED / "cepheids/delta-cep/star.toml", preset="basic"), 6, 4)
     result = nestcep.evidence(model, engine=engine, seed=seed)
     return (
         result.estimates["nested"].log_z,

@@ -13,10 +13,7 @@ import numpy as np
 
 from nestcep import cepheid
 
-STARS = {
-    star["folder"]: star
-    for star in csv.DictReader((SHARED / "cepheids/reference.csv").read_text().splitlines())
-}
+STARS = {star["folder"]: star for star in csv.DictReader((SHARED / "cepheids/reference.csv").read_text().splitlines())}
 
 
 def analyse(task):
@@ -48,15 +45,9 @@ def against_gaia(results):
         [f for f, r in results.items() if not r[4]],
     )
     gaia = {
-        f: (float(s["gaia_parallax"]), float(s["gaia_parallax_error"]))
-        for f, s in STARS.items()
-        if s["gaia_parallax"]
+        f: (float(s["gaia_parallax"]), float(s["gaia_parallax_error"])) for f, s in STARS.items() if s["gaia_parallax"]
     }
-    gaia = {
-        f: (parallax / 1000, error / parallax)
-        for f, (parallax, error) in gaia.items()
-        if error < 0.08 * parallax
-    }
+    gaia = {f: (parallax / 1000, error / parallax) for f, (parallax, error) in gaia.items() if error < 0.08 * parallax}
     both = [f for f in gaia if STARS[f]["storm_distance"]]
     ours = {f: (results[f][1], results[f][2]) for f in gaia}
     storm = {f: (d := float(STARS[f]["storm_distance"]), float(STARS[f]["storm_error"]) / d) for f in both}
@@ -95,14 +86,16 @@ if __name__ == "__main__":
         red = run([f for f in STARS if {"K", "V-R"} <= set(bands[f]) and default[f][4]], colour="V-R")
         ratios = [np.log(r[1] / default[f][1]) for f, r in red.items() if r[4]]
         print(
-            f"\nV-R against V-K on {len(ratios)} of {len(red)} stars: mean {np.mean(ratios):+.3f}, rms {rms(ratios):.3f}",
+            f"\nV-R against V-K on {len(ratios)} of {len(red)} stars: mean {np.mean(ratios):+.3f}, rms "
+            f"{rms(ratios):.3f}",
             flush=True,
         )
     if "cost" in parts:
         costs = sorted(default, key=lambda f: default[f][3])
         basic = run(costs[len(costs) // 2 - 2 : len(costs) // 2 + 2], preset="basic")
         print(
-            f"\nCPU seconds: median {np.median([r[3] for r in default.values()]):.1f}, most {default[costs[-1]][3]:.1f} ({costs[-1]})"
+            f"\nCPU seconds: median {np.median([r[3] for r in default.values()]):.1f}, most "
+            f"{default[costs[-1]][3]:.1f} ({costs[-1]})"
         )
         print(
             "Over the basic preset, for the four stars about the median:",

@@ -20,22 +20,14 @@ class FullModel:
         velocities = list(csv.DictReader((folder / "velocity.csv").read_text().splitlines()))
         photometry = list(csv.DictReader((folder / "photometry.csv").read_text().splitlines()))
         self.velocity = self.columns(velocities, "velocity", 1.0, 0)
-        self.v = self.columns(
-            [r for r in photometry if r["band"] == "V"], "magnitude", 0.02, 3.23 * self.star["ebv"]
-        )
-        self.k = self.columns(
-            [r for r in photometry if r["band"] == "K"], "magnitude", 0.02, 0.384 * self.star["ebv"]
-        )
+        self.v = self.columns([r for r in photometry if r["band"] == "V"], "magnitude", 0.02, 3.23 * self.star["ebv"])
+        self.k = self.columns([r for r in photometry if r["band"] == "K"], "magnitude", 0.02, 0.384 * self.star["ebv"])
         self.x_velocity = self.design(self.velocity[0], self.m)
         self.x_v, self.x_k = self.design(self.v[0], self.n), self.design(self.k[0], self.n)
-        self.roots = [
-            np.linalg.cholesky(np.linalg.inv(2 * x.T @ x / len(x))) for x in (self.x_velocity, self.x_v)
-        ]
+        self.roots = [np.linalg.cholesky(np.linalg.inv(2 * x.T @ x / len(x))) for x in (self.x_velocity, self.x_v)]
 
     def columns(self, rows, name, blank, extinction):
-        theta = np.array(
-            [2 * np.pi * (float(r["time"]) - self.star["epoch"]) / self.star["period"] for r in rows]
-        )
+        theta = np.array([2 * np.pi * (float(r["time"]) - self.star["epoch"]) / self.star["period"] for r in rows])
         values = np.array([float(r[name]) for r in rows]) - extinction
         return theta, values, np.array([float(r["error"] or blank) for r in rows])
 

@@ -67,5 +67,6 @@ if __name__ == "__main__":
     if "noise" in parts:
         highest, verified = np.array(list(on_all_cores(white_noise, range(50)))).T
         print(
-            f"\nWhite noise: {np.sum(highest > 0.9)} of 50 give a planet above 0.9; the highest is {highest.max():.2f}; {verified.sum():.0f} verified"
+            f"\nWhite noise: {np.sum(highest > 0.9)} of 50 give a planet above 0.9; the highest is "
+            f"{highest.max():.2f}; {verified.sum():.0f} verified"
         )

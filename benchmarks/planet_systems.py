@@ -39,9 +39,7 @@ if __name__ == "__main__":
             out, start = tempfile.mkdtemp(prefix="nestcep-"), time.perf_counter()
             command = [sys.executable, "-m", "nestcep", "planets", *arguments, "--json", "--out", out]
             result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
-            signals = sorted(
-                (planet["period"]["median"], planet["probability"]) for planet in result["planets"]
-            )
+            signals = sorted((planet["period"]["median"], planet["probability"]) for planet in result["planets"])
             found = ", ".join(f"{period:.5g} ({probability:.2f})" for period, probability in signals)
             counts = [model["labels"]["n_planets"] for model in result["models"]]
             verdict = result["verdict"] + "".join(

@@ -73,9 +73,7 @@ def eggbox():
         return (2 + np.cos(x[:, 0] / 2) * np.cos(x[:, 1] / 2)) ** 5
 
     axis = np.cos(midpoints(0, 10 * np.pi, 1000) / 2)
-    return Problem(
-        2, box(0, 10 * np.pi), log_likelihood, logsumexp((2 + np.outer(axis, axis)) ** 5) - np.log(1e6)
-    )
+    return Problem(2, box(0, 10 * np.pi), log_likelihood, logsumexp((2 + np.outer(axis, axis)) ** 5) - np.log(1e6))
 
 
 def funnel(ndim=10):
@@ -118,9 +116,7 @@ def regression(ndim=20):
     design = rng.standard_normal((100, ndim)) + rng.standard_normal((100, 1))
     data = design @ rng.standard_normal(ndim) + rng.standard_normal(100)
     log_z = stats.multivariate_normal(cov=np.eye(100) + 4 * design @ design.T).logpdf(data)
-    return Problem(
-        ndim, lambda u: 2 * ndtri(u), lambda x: log_normal(x @ design.T, data, 1).sum(axis=1), log_z
-    )
+    return Problem(ndim, lambda u: 2 * ndtri(u), lambda x: log_normal(x @ design.T, data, 1).sum(axis=1), log_z)
 
 
 def unequal_modes(ndim=6):
@@ -129,9 +125,7 @@ def unequal_modes(ndim=6):
     parts = list(zip((0.7, 0.25, 0.05), centres, (0.8, 0.5, 1.0), strict=True))
 
     def log_likelihood(x):
-        return np.logaddexp.reduce(
-            [np.log(mass) + log_normal(x, at, sd).sum(axis=1) for mass, at, sd in parts]
-        )
+        return np.logaddexp.reduce([np.log(mass) + log_normal(x, at, sd).sum(axis=1) for mass, at, sd in parts])
 
     return Problem(ndim, box(-10, 10), log_likelihood, -ndim * np.log(20))
 
@@ -196,12 +190,8 @@ def walls(ndim=6):
 
 def seam(ndim=4):
     """Angles whose peaks straddle the ends of their range."""
-    log_z = ndim * np.log(
-        integrate.quad(lambda a: np.exp(30 * np.cos(a) - 30), -np.pi, np.pi)[0] / (2 * np.pi)
-    )
-    return Problem(
-        ndim, box(0, 2 * np.pi), lambda x: (30 * np.cos(x - 0.05) - 30).sum(axis=1), log_z, (*range(ndim),)
-    )
+    log_z = ndim * np.log(integrate.quad(lambda a: np.exp(30 * np.cos(a) - 30), -np.pi, np.pi)[0] / (2 * np.pi))
+    return Problem(ndim, box(0, 2 * np.pi), lambda x: (30 * np.cos(x - 0.05) - 30).sum(axis=1), log_z, (*range(ndim),))
 
 
 def plateaus(ndim=3):
@@ -233,9 +223,7 @@ def spike(ndim=4, width=0.01, offset=0.0):
     centre = np.eye(ndim)[0] * offset
 
     def log_likelihood(x):
-        return np.logaddexp(
-            log_normal(x, 0, 1).sum(axis=1), log_normal(x, centre, width).sum(axis=1)
-        ) - np.log(2)
+        return np.logaddexp(log_normal(x, 0, 1).sum(axis=1), log_normal(x, centre, width).sum(axis=1)) - np.log(2)
 
     return Problem(ndim, box(-10, 10), log_likelihood, -ndim * np.log(20))
 

@@ -1,5 +1,7 @@
 """Evidences from a separate implementation, by importance sampling. The tests use them too."""
 
+from pathlib import Path
+
 # By (star, colour): ln Z at (velocity order, light order), the averaged distance and its sd in pc, and the radius.
 CEPHEIDS = {
     ("delta-cep", "V-K"): (
@@ -34,8 +36,6 @@ EPRV3 = {
 
 def eprv3_system(data, number, priors):
     """One of the challenge's data sets, from the folder of shared `data`."""
-    from pathlib import Path
-
     from nestcep.planets import read_system
 
     folder, windows = data / "planets/eprv3", None

@@ -44,9 +44,7 @@ def run_ultranest(ndim, transform, log_likelihood, periodic, seed, n_live=200):
     )
     if ndim >= 10:
         steps = ultranest.popstepsampler
-        sampler.stepsampler = steps.PopulationSimpleSliceSampler(
-            100, 2 * ndim, steps.generate_mixture_random_direction
-        )
+        sampler.stepsampler = steps.PopulationSimpleSliceSampler(100, 2 * ndim, steps.generate_mixture_random_direction)
     result = sampler.run(
         min_num_live_points=n_live,
         frac_remain=0.3,

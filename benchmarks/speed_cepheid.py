@@ -27,9 +27,7 @@ def command(*arguments):
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         line = [sys.executable, "-m", "nestcep", *map(str, arguments), "--jobs", "1", "--out", out]
-        _, status, usage = os.wait4(
-            subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0
-        )
+        _, status, usage = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)
         if status:
             raise RuntimeError(f"{line} failed")
         return time.perf_counter() - start, usage.ru_maxrss / 1024

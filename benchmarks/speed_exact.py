@@ -63,9 +63,7 @@ def measure(task):
     for rival, sampler in SAMPLERS.items():
         limit = SHORT_RUN
         if rival == "nautilus":  # until it has lost to another rival, or for five minutes
-            limit = np.clip(
-                min(describe(runs[r], p, True)[0] for r in ("dynesty", "ultranest")), 30, PATIENCE
-            )
+            limit = np.clip(min(describe(runs[r], p, True)[0] for r in ("dynesty", "ultranest")), 30, PATIENCE)
         if rival not in runs:
             runs[rival] = repeat(
                 partial(rivals.timed, sampler, p.ndim, p.transform, p.log_likelihood, p.periodic, limit=limit)
@@ -79,9 +77,7 @@ def main(folder):
     folder.mkdir(exist_ok=True)
     header("problem", "nestcep", *SAMPLERS, "ratio to the best")
     ratios, names = [], list(PROBLEMS)[::-1]
-    for name, ((own, cell), others) in zip(
-        names, on_all_cores(measure, [(n, folder) for n in names]), strict=True
-    ):
+    for name, ((own, cell), others) in zip(names, on_all_cores(measure, [(n, folder) for n in names]), strict=True):
         best = min(needed for needed, _ in others)
         ratios.append(min(best, PATIENCE) / own)
         row(name, cell, *(text for _, text in others), "> " * bool(best > PATIENCE) + f"{ratios[-1]:.1f}")

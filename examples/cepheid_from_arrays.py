@@ -18,6 +18,4 @@ star = cepheid.Star(
     photometry={"V": cepheid.Series(v.time, v.value, v.error), "K": cepheid.Series(k.time, k.value, k.error)},
 )
 result = cepheid.analyse(star, seed=1)
-print(
-    f"distance: {result.average('distance')} ({result.verdict}); the truth is {simulation.truth['distance']:.0f}"
-)
+print(f"distance: {result.average('distance')} ({result.verdict}); the truth is {simulation.truth['distance']:.0f}")

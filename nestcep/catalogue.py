@@ -36,9 +36,4 @@ class Catalogue:
     @property
     def units(self) -> dict[str, str]:
         """Of the quantities that any entry has."""
-        return {
-            name: e.averaged[name]["unit"]
-            for name in self.quantities
-            for e in self.entries
-            if name in e.averaged
-        }
+        return {name: e.averaged[name]["unit"] for name in self.quantities for e in self.entries if name in e.averaged}

@@ -31,7 +31,7 @@ event.register("numba:compile", _Notice())
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Cached on disk, unless no folder can be written, as on some clusters."""
-    options = {"fastmath": FAST, "error_model": "numpy", "nogil": True}
+    options: dict[str, Any] = {"fastmath": FAST, "error_model": "numpy", "nogil": True}
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:

@@ -24,7 +24,5 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among the `known` ones, with the nearest as a suggestion."""
     choices = {choice.lower(): choice for choice in known}
     close = get_close_matches(str(name).lower(), choices, n=1)
-    advice = (
-        f"Did you mean {choices[close[0]]!r}?" if close else f"Use one of: {', '.join(choices.values())}."
-    )
+    advice = f"Did you mean {choices[close[0]]!r}?" if close else f"Use one of: {', '.join(choices.values())}."
     return f"unknown {kind} {name!r}. {advice}"

@@ -27,9 +27,7 @@ class NamedPriors:
                 raise InputError(f"{prior!r} has {prior.size} parameter(s), but is given for {key!r}.")
             for argument in prior.arguments:
                 if isinstance(argument, str) and argument not in self.names:
-                    raise InputError(
-                        f"the prior of {key!r} depends on {argument!r}, which must come before it."
-                    )
+                    raise InputError(f"the prior of {key!r} depends on {argument!r}, which must come before it.")
             first = len(self.names)
             columns = slice(first, first + prior.size) if prior.joint else first
             self.blocks[names[0] if len(names) == 1 else f"{names[0]}…{names[-1]}"] = (prior, columns)
@@ -50,14 +48,10 @@ class NamedPriors:
         return theta
 
     def to_normal(self, theta: np.ndarray) -> np.ndarray:
-        return np.column_stack(
-            [prior.to_normal(theta[:, at], given) for prior, at, given in self._each(theta)]
-        )
+        return np.column_stack([prior.to_normal(theta[:, at], given) for prior, at, given in self._each(theta)])
 
     def log_density(self, theta: np.ndarray) -> np.ndarray:
-        return np.sum(
-            [prior.log_density(theta[:, at], given) for prior, at, given in self._each(theta)], axis=0
-        )
+        return np.sum([prior.log_density(theta[:, at], given) for prior, at, given in self._each(theta)], axis=0)
 
     def log_density_of(self, names: Sequence[str], theta: np.ndarray) -> np.ndarray | float:
         """ln of the product of some parameters' own priors."""
@@ -101,9 +95,7 @@ class CubeTransform:
 
     def log_density_of(self, names: Sequence[str], theta: np.ndarray) -> float:
         if names:
-            raise Declined(
-                "a cube transform hides each parameter's own prior: pass null_model= with its log_prior."
-            )
+            raise Declined("a cube transform hides each parameter's own prior: pass null_model= with its log_prior.")
         return 0.0
 
     def describe(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from nestcep.weights import log_standard_normal
 
 @dataclass(frozen=True)
 class LinearFit:
-    """Posterior `coefficients` (k,) and `covariance` (k, k); `residuals` (n,); ln of the evidence, up to ln 2π terms."""
+    """Posterior `coefficients` (k,) and `covariance` (k, k); `residuals` (n,); ln Z without its 2π terms."""
 
     coefficients: np.ndarray
     covariance: np.ndarray
@@ -52,9 +52,5 @@ def draw_gaussian(roots: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.
     """Draws of β (n, k) from those factors and standard normal noise (n, k), and ln of their density."""
     draws, size = roots[:, -1, :-1] + noise, noise.shape[1]
     for i in reversed(range(size)):
-        draws[:, i] = (draws[:, i] - (roots[:, i + 1 : size, i] * draws[:, i + 1 :]).sum(axis=1)) / roots[
-            :, i, i
-        ]
-    return draws, log_standard_normal(noise) + np.log(np.diagonal(roots, axis1=1, axis2=2)[:, :-1]).sum(
-        axis=1
-    )
+        draws[:, i] = (draws[:, i] - (roots[:, i + 1 : size, i] * draws[:, i + 1 :]).sum(axis=1)) / roots[:, i, i]
+    return draws, log_standard_normal(noise) + np.log(np.diagonal(roots, axis1=1, axis2=2)[:, :-1]).sum(axis=1)

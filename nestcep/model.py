@@ -165,9 +165,7 @@ class Model:
         try:
             log_l = self._log_likelihood(points)
         except (IndexError, TypeError) as error:
-            error.add_note(
-                f"nestcep passes the parameters as an array, in this order: {', '.join(self.names)}."
-            )
+            error.add_note(f"nestcep passes the parameters as an array, in this order: {', '.join(self.names)}.")
             raise
         return self.checked(log_l, points).reshape(np.shape(theta)[:-1])[()]
 
@@ -181,9 +179,7 @@ class Model:
         log_l = log_l.ravel()
         if not (valid := log_l < np.inf).all():
             first = int(np.argmin(valid))
-            point = ", ".join(
-                f"{name}={float(x)!r}" for name, x in zip(self.names, theta[first], strict=True)
-            )
+            point = ", ".join(f"{name}={float(x)!r}" for name, x in zip(self.names, theta[first], strict=True))
             raise LikelihoodError(
                 f"the likelihood of model {self.name!r} is {'NaN' if np.isnan(log_l[first]) else '+inf'} at "
                 f"{point}. Return -inf where a point is impossible, or narrow the prior."

@@ -122,9 +122,7 @@ class LogUniform(Prior):
 
     def __init__(self, low: Argument, high: Argument) -> None:
         super().__init__(low, high)
-        self.require(
-            "finite, positive limits with low < high", lambda a, b: -self.log_origin < a < b < np.inf
-        )
+        self.require("finite, positive limits with low < high", lambda a, b: -self.log_origin < a < b < np.inf)
 
     def _span(self, low: Any, high: Any) -> np.ndarray:
         return np.log((high + self.log_origin) / (low + self.log_origin))
@@ -187,9 +185,7 @@ class LogNormal(Normal):
 class TruncatedNormal(Prior):
     """A Gaussian cut to the range `low` to `high`, either of which may be infinite."""
 
-    def __init__(
-        self, mean: Argument, sd: Argument, low: Argument = -np.inf, high: Argument = np.inf
-    ) -> None:
+    def __init__(self, mean: Argument, sd: Argument, low: Argument = -np.inf, high: Argument = np.inf) -> None:
         super().__init__(mean, sd, low, high)
         self.require("sd > 0 and low < high", lambda mean, sd, low, high: sd > 0 and low < high)
 
@@ -251,11 +247,7 @@ class Tabulated(Prior):
     def __init__(self, edges: ArrayLike, masses: ArrayLike) -> None:
         super().__init__()
         self._edges, masses = np.asarray(edges, float), np.asarray(masses, float)
-        if (
-            len(self._edges) != len(masses) + 1
-            or not (np.diff(self._edges) > 0).all()
-            or not (masses > 0).all()
-        ):
+        if len(self._edges) != len(masses) + 1 or not (np.diff(self._edges) > 0).all() or not (masses > 0).all():
             raise InputError("Tabulated needs rising edges, and one positive mass for each bin.")
         self._levels = np.concatenate([[0], np.cumsum(masses / masses.sum())])
         self._log_pdf = np.log(masses / masses.sum() / np.diff(self._edges))
@@ -267,9 +259,7 @@ class Tabulated(Prior):
         return np.interp(x, self._edges, self._levels)
 
     def log_pdf(self, x: np.ndarray) -> np.ndarray:
-        return _within(
-            x, self._edges[0], self._edges[-1], self._log_pdf[np.searchsorted(self._edges[1:-1], x)]
-        )
+        return _within(x, self._edges[0], self._edges[-1], self._log_pdf[np.searchsorted(self._edges[1:-1], x)])
 
 
 class GPrior(Prior):
@@ -287,7 +277,7 @@ class GPrior(Prior):
         if matrix.ndim != 2 or np.linalg.matrix_rank(matrix) < matrix.shape[1]:
             raise InputError("GPrior needs a design of shape (rows, coefficients) with independent columns.")
         self.size = matrix.shape[1]
-        self.root = np.linalg.qr(matrix / np.sqrt(len(matrix)), mode="r")
+        self.root: np.ndarray = np.linalg.qr(matrix / np.sqrt(len(matrix)))[1]
         self.root *= np.sign(np.diag(self.root))[:, None]
         self.log_det_root = float(np.log(np.diag(self.root)).sum())
         self._inverse_root = np.linalg.inv(self.root)

@@ -38,27 +38,20 @@ class Series:
             error = np.broadcast_to(np.array(np.nan if error is None else error, float), time.shape)
             source = np.broadcast_to(np.asarray(source).astype(str), time.shape)
         except (TypeError, ValueError) as failure:
-            raise InputError(
-                f"{origin}: time, value and error must be numbers of one length ({failure})."
-            ) from None
+            raise InputError(f"{origin}: time, value and error must be numbers of one length ({failure}).") from None
         if time.ndim != 1 or value.shape != time.shape:
-            raise InputError(
-                f"{origin}: time has shape {time.shape} and value {value.shape}; both must be (n,)."
-            )
+            raise InputError(f"{origin}: time has shape {time.shape} and value {value.shape}; both must be (n,).")
         if len(time) > MAX_ROWS:
             raise InputError(f"{origin}: {len(time)} rows, above the limit of {MAX_ROWS}. Bin them in time.")
         if (bad := ~np.isfinite(time + value) | (error < 0) | np.isinf(error)).any():
-            raise InputError(
-                f"{origin}, index {bad.argmax()}: times and values must be finite, and errors positive."
-            )
+            raise InputError(f"{origin}, index {bad.argmax()}: times and values must be finite, and errors positive.")
         error = np.where(error == 0, np.nan, error)  # catalogues write 0 for "unknown"
         vars(self).update(time=time, value=value, error=error, source=source, origin=origin)
 
     @classmethod
     def join(cls, parts: Sequence["Series"]) -> "Series":
         time, value, error, source = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("time", "value", "error", "source")
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("time", "value", "error", "source")
         )
         return cls(time, value, error, source, "; ".join(dict.fromkeys(part.origin for part in parts)))
 

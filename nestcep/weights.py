@@ -31,9 +31,7 @@ def power_for_size(log_w: np.ndarray, size: float, most: float = 1.0) -> float:
     size = min(size, 0.9 * len(finite))
     if effective_size(most * finite) >= size:
         return most
-    return float(
-        np.exp(brentq(lambda p: effective_size(np.exp(p) * finite) - size, -700, np.log(most), xtol=0.01))
-    )
+    return float(np.exp(brentq(lambda p: effective_size(np.exp(p) * finite) - size, -700, np.log(most), xtol=0.01)))
 
 
 def resample(weights: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -79,11 +79,7 @@ def test_reference_values(shared, case, engine):
     assert result.average("distance").sd == pytest.approx(sd, rel=0.1)
     assert result.average("radius").mean == pytest.approx(radius, rel=0.01)
     assert (
-        sum(
-            result.probabilities[n] * np.exp(5 * e.log_z_err)
-            for n, e in result.items()
-            if e.verdict == "negligible"
-        )
+        sum(result.probabilities[n] * np.exp(5 * e.log_z_err) for n, e in result.items() if e.verdict == "negligible")
         < 1e-3
     )
 
@@ -94,9 +90,7 @@ def test_the_lutz_kelker_shift_is_the_move_from_a_flat_prior():
     flat = cepheid.analyse(prepare(star, priors={"distance": {"uniform": [100, 30_000]}}), seed=1)
     shift = disk.average("distance").mean - flat.average("distance").mean
     assert shift > 0.1 * disk.average("distance").sd
-    assert disk.presentation.extra["lutz_kelker_shift"] == pytest.approx(
-        shift, abs=0.08 * disk.average("distance").sd
-    )
+    assert disk.presentation.extra["lutz_kelker_shift"] == pytest.approx(shift, abs=0.08 * disk.average("distance").sd)
 
 
 def test_criteria_and_cross_validation_work_on_a_collapsed_model():

@@ -78,9 +78,7 @@ def test_a_catalogue_survives_a_bad_star_and_hostile_names(nestcep_command, tmp_
     slope = table.meta["relations"]["radius"]["slope"]
     assert abs(slope["median"] - 0.684) < 4 * slope["sd"]
     assert "<b>a_" not in page
-    assert (
-        len(set(re.findall(r'href="([^"/]+)/report.html', page))) == len(list(out.glob("*/report.html"))) == 4
-    )
+    assert len(set(re.findall(r'href="([^"/]+)/report.html', page))) == len(list(out.glob("*/report.html"))) == 4
     assert r"../\textless{}b\textgreater{}a\_\&" in (out / "catalogue.tex").read_text()
 
 
@@ -89,13 +87,7 @@ def sinusoids(tmp_path):
     rng = np.random.default_rng(0)
     time = np.sort(rng.uniform(0, 100, 150))
     angle = 2 * np.pi * time / 3.3 + 1
-    value = (
-        9
-        + np.cos(angle)
-        + 0.4 * np.cos(2 * angle + 0.01)
-        + 0.15 * np.cos(3 * angle + 2)
-        + rng.normal(0, 0.05, 150)
-    )
+    value = 9 + np.cos(angle) + 0.4 * np.cos(2 * angle + 0.01) + 0.15 * np.cos(3 * angle + 2) + rng.normal(0, 0.05, 150)
     np.savetxt(tmp_path / "curve.txt", np.column_stack([time, value]))
     return "fourier", tmp_path / "curve.txt", "--period", 3.3, "--jobs", 1
 

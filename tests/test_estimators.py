@@ -71,9 +71,7 @@ def test_savage_dickey(terms, null):
 
 
 def test_savage_dickey_with_another_null_prior_has_the_verdinelli_wasserman_factor():
-    ratio = estimators.savage_dickey(
-        polynomial(2), exact_samples(2), {"c1": 0}, null_model=polynomial(1, width=0.2)
-    )
+    ratio = estimators.savage_dickey(polynomial(2), exact_samples(2), {"c1": 0}, null_model=polynomial(1, width=0.2))
     assert agrees(ratio, exact_log_z(1, width=0.2) - exact_log_z(2))
 
 
@@ -113,9 +111,7 @@ def test_leave_one_out_against_brute_force():
 
 
 def test_all_checks_side_by_side_and_scores_stay_out_of_the_evidence():
-    result = nestcep.compare(
-        [polynomial(1), polynomial(2, nests={"1 terms": {"c1": 0}})], seed=1, checks="all"
-    )
+    result = nestcep.compare([polynomial(1), polynomial(2, nests={"1 terms": {"c1": 0}})], seed=1, checks="all")
     line = result["2 terms"]
     assert line.verdict == "verified"
     assert set(line.estimates) == {

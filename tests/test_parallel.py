@@ -28,9 +28,7 @@ sys.stdout.write(f"{result.best.log_z!r}\\n")
 
 def test_lambdas_run_in_local_processes_with_the_serial_result():
     models = [polynomial(1), polynomial(2)]
-    assert (
-        nestcep.compare(models, seed=1, jobs=2).probabilities == nestcep.compare(models, seed=1).probabilities
-    )
+    assert nestcep.compare(models, seed=1, jobs=2).probabilities == nestcep.compare(models, seed=1).probabilities
 
 
 def test_a_failing_model_is_named_and_the_others_finish(tmp_path):

@@ -24,9 +24,7 @@ from nestcep.weights import log_standard_normal
 def keplerian(time, period, k, e, omega, anomaly):
     """By bisection and the true anomaly."""
     mean = (2 * np.pi * time / period + anomaly) % (2 * np.pi)
-    eccentric = np.array(
-        [optimize.brentq(lambda x, m=m: x - e * np.sin(x) - m, -1, 8, xtol=1e-14) for m in mean]
-    )
+    eccentric = np.array([optimize.brentq(lambda x, m=m: x - e * np.sin(x) - m, -1, 8, xtol=1e-14) for m in mean])
     true = 2 * np.arctan2(np.sqrt(1 + e) * np.sin(eccentric / 2), np.sqrt(1 - e) * np.cos(eccentric / 2))
     return k * (np.cos(true + omega) + e * np.cos(omega))
 
@@ -50,16 +48,14 @@ def test_keplers_equation(e, omega):
 
 def test_the_challenges_spot_check(shared):
     model = planets.build_model(eprv3_system(shared, 1, "broad"), 0)
-    assert model.collapsed.log_likelihood(np.array([[2.087177853475515, -0.728509750583953]]))[
-        0
-    ] == pytest.approx(-477.199687, abs=1e-5)
+    assert model.collapsed.log_likelihood(np.array([[2.087177853475515, -0.728509750583953]]))[0] == pytest.approx(
+        -477.199687, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("gp", [None, {}], ids=["white", "GP"])
 def test_the_collapsed_likelihood_is_one_multivariate_normal(gp):
-    base = system(
-        rows=40, gp=gp, trend=1, priors={"offset": {"normal": [1, 20]}, "regressor": {"normal": [0, 2]}}
-    )
+    base = system(rows=40, gp=gp, trend=1, priors={"offset": {"normal": [1, 20]}, "regressor": {"normal": [0, 2]}})
     series = replace(base.velocities, source=np.arange(40) % 2)
     two = replace(base, velocities=series, regressors={"s": np.cos(series.time)})
     model, noise = planets.build_model(two, 1), Noise(two)
@@ -74,9 +70,7 @@ def test_the_collapsed_likelihood_is_one_multivariate_normal(gp):
             p["longitude_1"] - p["omega_1"],
         )
         linear = noise.design * [20, 20, 2, p["trend_scale"] + 1e-6]
-        matrix = (
-            np.diag(1 + np.where(np.arange(40) % 2, p["jitter_1"], p["jitter_0"]) ** 2) + linear @ linear.T
-        )
+        matrix = np.diag(1 + np.where(np.arange(40) % 2, p["jitter_1"], p["jitter_0"]) ** 2) + linear @ linear.T
         if gp is not None:
             matrix += covariance(
                 noise.time, *(p[f"gp_{name}"] for name in ("amplitude", "period", "decay", "smoothness"))
@@ -112,19 +106,14 @@ def test_slots_count_every_labelling():
     draws = draws[np.abs(draws).max(axis=1) < 30]
     blocks = draws[:, 1:].reshape(-1, 3, 5).transpose(1, 0, 2)
     sharp = [
-        [
-            log_standard_normal((b - c) / widths) - np.log(widths).sum() - log_standard_normal(b)
-            for b in blocks
-        ]
+        [log_standard_normal((b - c) / widths) - np.log(widths).sum() - log_standard_normal(b) for b in blocks]
         for c in centres
     ]
-    density = sum(
-        np.exp(sharp[0][i] + sharp[1][j]) for i in range(3) for j in range(3) if i != j
-    ) / factorial(3)
+    density = sum(np.exp(sharp[0][i] + sharp[1][j]) for i in range(3) for j in range(3) if i != j) / factorial(3)
     assert len(guide.arrangements[0].windows) == 2
-    assert (
-        density * np.exp(log_standard_normal(draws) - guide.log_density(draws))
-    ).sum() / 40_000 == pytest.approx(1, abs=0.05)
+    assert (density * np.exp(log_standard_normal(draws) - guide.log_density(draws))).sum() / 40_000 == pytest.approx(
+        1, abs=0.05
+    )
 
 
 @pytest.mark.parametrize(("case", "count"), [((1, "broad"), 2), ((5, "narrow"), 3)])
@@ -141,9 +130,7 @@ def test_the_command_finds_a_planet_and_reports_a_drift_as_a_drift(nestcep_comma
     refused = nestcep_command("planets", "rv.txt")
     assert refused.returncode == 2
     assert "--unit" in refused.stderr
-    done = nestcep_command(
-        "planets", "rv.txt", "--unit", "km/s", "--config", "star.toml", "--json", "--jobs", 1
-    )
+    done = nestcep_command("planets", "rv.txt", "--unit", "km/s", "--config", "star.toml", "--json", "--jobs", 1)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     (planet,) = [planet for planet in result["planets"] if planet["probability"] > 0.5]
@@ -188,9 +175,7 @@ def test_every_published_file_is_read(shared):
     for file in files:
         series = planets.read_system(file, unit="km/s" if "kms" in file.name else None).velocities
         assert 0.3 < np.median(series.error) < 30, file
-        assert len(set(series.source)) == {"Birkby2017_table1.txt": 6, "164922_fixed.txt": 3}.get(
-            file.name, 1
-        ), file
+        assert len(set(series.source)) == {"Birkby2017_table1.txt": 6, "164922_fixed.txt": 3}.get(file.name, 1), file
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,7 @@ def test_disk_prior_holds_at_any_latitude(latitude, u):
     rate = abs(np.sin(np.radians(latitude))) / 97
 
     def mass(limit):
-        return integrate.quad(lambda s: s * s * np.exp(-rate * s), 0, limit, points=[limit / 100], epsabs=0)[
-            0
-        ]
+        return integrate.quad(lambda s: s * s * np.exp(-rate * s), 0, limit, points=[limit / 100], epsabs=0)[0]
 
     assert mass(prior.transform([u])[0]) / mass(30_000) == pytest.approx(u, rel=1e-5)
 

@@ -100,9 +100,7 @@ def test_hard_shapes(name):
 def test_walls_impossible_regions_and_a_constant(engine):
     walls = problems.walls(3)
     assert agrees(nestcep.evidence(walls.model(), engine=engine, seed=1), walls.log_z)
-    constant = nestcep.Model(
-        "constant", {"x": priors.Uniform(0, 1)}, lambda p: np.full(len(p), -3.0), vectorized=True
-    )
+    constant = nestcep.Model("constant", {"x": priors.Uniform(0, 1)}, lambda p: np.full(len(p), -3.0), vectorized=True)
     assert agrees(nestcep.evidence(constant, engine=engine, seed=1), -3)
 
 

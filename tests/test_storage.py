@@ -26,9 +26,7 @@ class Counted:
         return -50 * (p[0] - self.centre) ** 2
 
     def run(self, folder, **options):
-        return nestcep.evidence(
-            nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, self), checkpoint=folder, **options
-        )
+        return nestcep.evidence(nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, self), checkpoint=folder, **options)
 
 
 def test_a_result_comes_back_whole_and_another_does_not_destroy_it(tmp_path):

@@ -17,13 +17,9 @@ def two_modes(**options):
     """Equal modes at ±5, with Z = 1 / 400."""
 
     def log_likelihood(p):
-        return np.logaddexp(
-            *(problems.log_normal(p, centre, 0.3).sum(axis=1) for centre in (-5, 5))
-        ) - np.log(2)
+        return np.logaddexp(*(problems.log_normal(p, centre, 0.3).sum(axis=1) for centre in (-5, 5))) - np.log(2)
 
-    return nestcep.Model(
-        "m", dict.fromkeys("xy", priors.Uniform(-10, 10)), log_likelihood, vectorized=True, **options
-    )
+    return nestcep.Model("m", dict.fromkeys("xy", priors.Uniform(-10, 10)), log_likelihood, vectorized=True, **options)
 
 
 def test_a_guide_that_misses_a_mode_is_repaired():

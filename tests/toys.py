@@ -53,16 +53,12 @@ def write_star(star, folder, extra="max_order = 3\n", name=None):
     """Returns the path of star.toml."""
 
     def cells(series):
-        return zip(
-            series.time.tolist(), series.value.tolist(), series.error.tolist(), series.source, strict=True
-        )
+        return zip(series.time.tolist(), series.value.tolist(), series.error.tolist(), series.source, strict=True)
 
     folder.mkdir(parents=True, exist_ok=True)
     rows = [f"{t},{v},{e},{s}" for t, v, e, s in cells(star.velocities)]
     (folder / "velocity.csv").write_text("\n".join(["time,velocity,error,source", *rows]))
-    rows = [
-        f"{t},{band},{v},{e},{s}" for band, series in star.photometry.items() for t, v, e, s in cells(series)
-    ]
+    rows = [f"{t},{band},{v},{e},{s}" for band, series in star.photometry.items() for t, v, e, s in cells(series)]
     (folder / "photometry.csv").write_text("\n".join(["time,band,magnitude,error,source", *rows]))
     (folder / "star.toml").write_text(
         f"name = '{name or star.name}'\nperiod = {star.period}\nebv = {star.ebv}\nlatitude = {star.latitude}\n"

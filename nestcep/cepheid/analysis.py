@@ -29,9 +29,7 @@ def analyse(
 
     `preset` and `colour` override the star's own. The other options are those of `nestcep.compare`.
     """
-    return run_session(
-        lambda session: analyse_in(session, prepare(star, preset=preset, colour=colour)), **options
-    )
+    return run_session(lambda session: analyse_in(session, prepare(star, preset=preset, colour=colour)), **options)
 
 
 def prepare(star: Star | str | Path, **overrides: Any) -> Star:
@@ -51,9 +49,7 @@ def _ranges(problem: Problem) -> tuple[dict[str, int], dict[str, int]]:
 
 def _models(problem: Problem, labels: dict[str, int]) -> list[Model]:
     orders = {label.removesuffix("_order"): order for label, order in labels.items()}
-    return [
-        collapsed_model(problem, orders, binary) for binary in sorted({False, problem.star.options.binary})
-    ]
+    return [collapsed_model(problem, orders, binary) for binary in sorted({False, problem.star.options.binary})]
 
 
 def first_models(star: Star) -> list[Model]:
@@ -71,9 +67,7 @@ def analyse_in(session: Session, star: Star) -> Comparison:
 def _conclude(problem: Problem, result: Comparison, settings: Settings) -> Comparison:
     budget = error_budget(problem, result.best.labels)
     evidences = {
-        name: replace(
-            e, samples=add_quantities(problem, e.samples, budget, settings.rng(name, "systematics"))
-        )
+        name: replace(e, samples=add_quantities(problem, e.samples, budget, settings.rng(name, "systematics")))
         for name, e in result.items()
     }
     result = replace(result, evidences=evidences)

@@ -59,9 +59,9 @@ def fit_line(x: np.ndarray, y: np.ndarray, error: np.ndarray) -> Line:
     weights = 1 / (error**2 + scatters[:, None] ** 2)
     precisions = np.einsum("sn,ni,nj->sij", weights, design, design)
     lines = np.linalg.solve(precisions, ((weights * y) @ design)[:, :, None])[:, :, 0]
-    log_p = (np.log(weights) - weights * (y - lines @ design.T) ** 2).sum(axis=1) / 2 - np.linalg.slogdet(
-        precisions
-    )[1] / 2
+    log_p = (np.log(weights) - weights * (y - lines @ design.T) ** 2).sum(axis=1) / 2 - np.linalg.slogdet(precisions)[
+        1
+    ] / 2
     chosen = resample(normalise(log_p), 10_000, rng)
     noise = np.linalg.cholesky(np.linalg.inv(precisions[chosen])) @ rng.standard_normal((len(chosen), 2, 1))
     level, slope = (lines[chosen] + noise[:, :, 0]).T
@@ -90,9 +90,7 @@ def _fit_with_clipping(x: np.ndarray, y: np.ndarray, error: np.ndarray) -> tuple
 
 def _relation(entries: list[Entry], name: str, label: str) -> tuple[dict[str, Any], Panel] | None:
     usable = [
-        e
-        for e in entries
-        if e.verdict == VERIFIED and e.details["constrained"] and name in e.details["relations"]
+        e for e in entries if e.verdict == VERIFIED and e.details["constrained"] and name in e.details["relations"]
     ]
     x = np.log10([e.details["period"] for e in usable]) - PIVOT
     if len(usable) < FEWEST_STARS or len(set(x)) < 3:
@@ -100,9 +98,7 @@ def _relation(entries: list[Entry], name: str, label: str) -> tuple[dict[str, An
     y, total, shared = np.array([e.details["relations"][name] for e in usable]).T
     error = np.sqrt(np.maximum(total**2 - shared**2, (0.05 * total) ** 2))
     line, kept = _fit_with_clipping(x, y, error)
-    fit: dict[str, Any] = {
-        part: Summary.of(getattr(line, part)).as_dict() for part in ("level", "slope", "scatter")
-    }
+    fit: dict[str, Any] = {part: Summary.of(getattr(line, part)).as_dict() for part in ("level", "slope", "scatter")}
     fit |= {"pivot": PIVOT, "level_systematic": float(np.median(shared)), "stars": int(kept.sum())}
     fit["left_out"] = [e.name for e, keep in zip(usable, kept, strict=True) if not keep]
     grid = np.linspace(x.min(), x.max(), 50)
@@ -141,9 +137,7 @@ def build_catalogue(entries: list[Entry]) -> Catalogue:
             [p for _, p in fitted.values()],
         )
     ]
-    leading = [
-        {"period": e.details.get("period"), "constrained": e.details.get("constrained")} for e in entries
-    ]
+    leading = [{"period": e.details.get("period"), "constrained": e.details.get("constrained")} for e in entries]
     return Catalogue(
         entries,
         COLUMNS,

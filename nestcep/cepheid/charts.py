@@ -19,8 +19,7 @@ class Averaged:
     def __init__(self, problem: Problem, result: Comparison) -> None:
         self.problem = problem
         self.curves = [
-            Curves(problem, {n: v[rows] for n, v in e.samples.items()})
-            for e, rows in result.draw(CURVE_SAMPLES)
+            Curves(problem, {n: v[rows] for n, v in e.samples.items()}) for e, rows in result.draw(CURVE_SAMPLES)
         ]
 
     def stack(self, method: str, *arguments: object) -> np.ndarray:
@@ -75,9 +74,7 @@ def _diameters(averaged: Averaged) -> Panel:
             diameter = ((phi0 + swing) * 10**exponent).mean(axis=0)
             error = diameter * np.log(10) * averaged.errors(kind) / abs(per_size)
             label = "measured" if kind == "diameter" else f"from V and {rows.label}"
-            traces += points(
-                radius(swing, distance).mean(axis=0), diameter, error, np.full(len(error), label)
-            )
+            traces += points(radius(swing, distance).mean(axis=0), diameter, error, np.full(len(error), label))
     across = np.concatenate([trace.x for trace in traces])
     displacement = np.linspace(across.min(), across.max(), 50)
     line = band(displacement, phi0 + displacement / radius(1.0, distance))
@@ -123,7 +120,5 @@ def star_charts(problem: Problem, result: Comparison) -> list[Chart]:
         ),
     ]
     if problem.star.options.binary:
-        charts.append(
-            Chart("orbit", "The companion's orbit, for one posterior sample.", [_orbit(problem, result)])
-        )
+        charts.append(Chart("orbit", "The companion's orbit, for one posterior sample.", [_orbit(problem, result)]))
     return charts

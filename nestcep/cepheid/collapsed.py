@@ -23,9 +23,7 @@ NO_ROWS = CurveRows(np.empty((0, 3)), np.empty(0), np.empty(0), np.empty(0, int)
 
 def linear_priors(problem: Problem, orders: dict[str, int]) -> dict[str | tuple[str, ...], Prior]:
     """The priors of the linear parameters, in the order of the kernel's columns."""
-    priors: dict[str | tuple[str, ...], Prior] = {
-        f"mean_{kind}": problem.priors[f"mean_{kind}"] for kind in orders
-    }
+    priors: dict[str | tuple[str, ...], Prior] = {f"mean_{kind}": problem.priors[f"mean_{kind}"] for kind in orders}
     for rows in problem.rows.values():
         priors |= {name: Normal(0, sd) for name, sd in zip(offset_names(rows), rows.offset_sd, strict=True)}
     for kind in reversed(orders):
@@ -36,17 +34,13 @@ def linear_priors(problem: Problem, orders: dict[str, int]) -> dict[str | tuple[
 class CollapsedLikelihood:
     """Functions of points (n, len(names)), with ln φ expanded about the `velocity` coefficients."""
 
-    def __init__(
-        self, problem: Problem, orders: dict[str, int], names: tuple[str, ...], velocity: np.ndarray
-    ) -> None:
+    def __init__(self, problem: Problem, orders: dict[str, int], names: tuple[str, ...], velocity: np.ndarray) -> None:
         self.problem, self.orders, self.names = problem, orders, names
         self.priors = linear_priors(problem, orders)
         self.linear = tuple(name for key in self.priors for name in ((key,) if isinstance(key, str) else key))
         self.full = FullLikelihood(problem, names + self.linear)
         self.index = {name: column for column, name in enumerate(self.linear)}
-        self.blocks = {
-            kind: self._columns(harmonics.names(LETTERS[kind], order)) for kind, order in orders.items()
-        }
+        self.blocks = {kind: self._columns(harmonics.names(LETTERS[kind], order)) for kind, order in orders.items()}
         self.roots = {kind: problem.curve(kind, order)[1].root for kind, order in orders.items()}
         self.phases_vary = "phase_rate" in names
         self.curves = tuple(
@@ -61,9 +55,7 @@ class CollapsedLikelihood:
         self.constants = np.array([rows.T @ rows for rows in data + pseudo_data])
         self.velocity_design = data[0] if ORBIT[0] in names else None
         # Each constant matrix but the last is divided by the square of a scale, which also normalises its rows.
-        self.scales = [names.index(f"sigma_{k}") for k in problem.rows] + [
-            names.index(f"tau_{k}") for k in orders
-        ]
+        self.scales = [names.index(f"sigma_{k}") for k in problem.rows] + [names.index(f"tau_{k}") for k in orders]
         self.counts = np.array([len(rows) for rows in data + pseudo_data[:-1]])
         self.log_constant = np.log(prior_rows.diagonal()).sum()
         self.log_constant -= sum((np.log(r.series.error) + LOG_2PI / 2).sum() for r in problem.rows.values())
@@ -109,9 +101,7 @@ class CollapsedLikelihood:
                     ]
                 )
         arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
-        return SizeRows._make(
-            [*arrays, self.index.get("mean_light", 0), self.orders.get("light", 0), velocity.copy()]
-        )
+        return SizeRows._make([*arrays, self.index.get("mean_light", 0), self.orders.get("light", 0), velocity.copy()])
 
     def _fixed_design(self, kind: str) -> np.ndarray:
         """The rows' derivatives by the linear parameters, then their values, over their errors. What varies from
@@ -153,15 +143,9 @@ class CollapsedLikelihood:
             last_row[:, -1] = 2 * last_row[:, -1] + np.square(orbit / series.error).sum(axis=1)
             last_row *= factors[:, :1]
             orbit = orbit[:, np.argsort(self._offset_columns("velocity"), kind="stable")]
-        phases = [
-            given.get(name, np.zeros(len(points)))
-            for name in ("phase_shift", "phase_rate", "phase_curvature")
-        ]
+        phases = [given.get(name, np.zeros(len(points))) for name in ("phase_shift", "phase_rate", "phase_curvature")]
         geometry = np.column_stack([given["phi0"], gain(self.problem, given), *phases])
-        lanes = [
-            to_lanes(array)
-            for array in (geometry, factors, last_row, orbit, nothing if noise is None else noise)
-        ]
+        lanes = [to_lanes(array) for array in (geometry, factors, last_row, orbit, nothing if noise is None else noise)]
         log_det, least = from_lanes(collapse(constants, self.curves, self.sizes, *lanes), len(points)).T
         log_l = self.log_constant - np.log(scales) @ self.counts - (log_det + least) / 2
         return (
@@ -182,9 +166,7 @@ class CollapsedLikelihood:
         given = dict(zip(self.names + self.linear, everything.T, strict=True))
         log_ratio = self.full(everything) - log_standard_normal(noise) - log_det / 2
         for key, prior in self.priors.items():
-            log_ratio += prior.log_density(
-                given[key] if isinstance(key, str) else linear[:, self._columns(key)], given
-            )
+            log_ratio += prior.log_density(given[key] if isinstance(key, str) else linear[:, self._columns(key)], given)
         return linear, np.where(possible, log_ratio, -np.inf)
 
     def log_null_ratio(self, kind: str, points: np.ndarray) -> np.ndarray:

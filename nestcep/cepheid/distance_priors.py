@@ -21,13 +21,9 @@ class ExponentialDisk(Prior):
 
     log_origin = 0.0
 
-    def __init__(
-        self, latitude: float, scale_height: Argument = SCALE_HEIGHT, limit: float = DISK_LIMIT
-    ) -> None:
+    def __init__(self, latitude: float, scale_height: Argument = SCALE_HEIGHT, limit: float = DISK_LIMIT) -> None:
         super().__init__(latitude, scale_height, limit)
-        self.require(
-            "|latitude| ≤ 90, and positive lengths", lambda b, z0, limit: abs(b) <= 90 and min(z0, limit) > 0
-        )
+        self.require("|latitude| ≤ 90, and positive lengths", lambda b, z0, limit: abs(b) <= 90 and min(z0, limit) > 0)
 
     @staticmethod
     def _rate(latitude: float, scale_height: Any) -> np.ndarray:
@@ -63,9 +59,7 @@ class DiskAndBeyond(Tabulated):
         end = min(DISK_HEIGHTS * SCALE_HEIGHT / max(abs(np.sin(np.radians(latitude))), 1e-12), DISK_LIMIT)
         s = np.minimum(np.sqrt(edges[1:] * edges[:-1]), end)
         nodes, weights = np.polynomial.hermite_e.hermegauss(9)
-        disks = [
-            ExponentialDisk(latitude, SCALE_HEIGHT + SCALE_HEIGHT_SD * node).log_density(s) for node in nodes
-        ]
+        disks = [ExponentialDisk(latitude, SCALE_HEIGHT + SCALE_HEIGHT_SD * node).log_density(s) for node in nodes]
         super().__init__(edges, s * (weights @ np.exp(disks)))
 
     def __repr__(self) -> str:

@@ -64,7 +64,7 @@ def _binary_odds(result: Comparison) -> Odds:
     """The Bayes factor for a companion, over all orders."""
     log_z, errors = np.array([(e.log_z, e.log_z_err) for e in result.values()]).T
     binary = np.array([e.labels["companions"] == 1 for e in result.values()])
-    error = np.hypot(*(np.linalg.norm(normalise(log_z[side]) * errors[side]) for side in (binary, ~binary)))
+    error = float(np.linalg.norm(np.concatenate([normalise(log_z[side]) * errors[side] for side in (binary, ~binary)])))
     return Odds(log_sum(log_z[binary]) - log_sum(log_z[~binary]), error)
 
 
@@ -79,9 +79,7 @@ def _budget(result: Comparison, budget: Mapping[str, Systematic], quantity: str)
 def _inputs(problem: Problem) -> Listing:
     star, physics, ephemeris = problem.star, problem.physics, problem.ephemeris
     rows = [["preset", star.options.preset], ["colour", physics.colour]]
-    rows += [["relation", f"F_V = {physics.a:g} {physics.b:+g} ({physics.colour})₀"]] * (
-        "colour" in problem.rows
-    )
+    rows += [["relation", f"F_V = {physics.a:g} {physics.b:+g} ({physics.colour})₀"]] * ("colour" in problem.rows)
     rows += [["projection factor", "fitted" if star.options.parallax else f"{physics.projection:.3f}"]]
     rows += [
         ["E(B−V)", f"{star.ebv:g}"],
@@ -92,19 +90,13 @@ def _inputs(problem: Problem) -> Listing:
         ["epoch, period", f"{ephemeris.epoch:.4f}, {ephemeris.period:.7f} d"],
     ]
     rows += [["phase cut", " to ".join(map(str, star.options.phase_cut))]] if star.options.phase_cut else []
-    rows += [
-        [f"{r.label} rows", f"{len(r.series)}, from {len(r.sources)} source(s)"]
-        for r in problem.rows.values()
-    ]
+    rows += [[f"{r.label} rows", f"{len(r.series)}, from {len(r.sources)} source(s)"] for r in problem.rows.values()]
     return Listing("Inputs", ["", "value"], rows)
 
 
 def _notes(problem: Problem, result: Comparison) -> list[str]:
     notes = list(problem.pilot.notes) if problem.pilot else []
-    if (
-        abs((shift := result.average("phase_shift")).mean) > 0.07
-        and "phase_shift" not in problem.star.options.priors
-    ):
+    if abs((shift := result.average("phase_shift")).mean) > 0.07 and "phase_shift" not in problem.star.options.priors:
         notes.append(
             f"The size curve is {shift.mean:+.2f} cycles out of step with the velocities. Check the times and period."
         )
@@ -143,9 +135,7 @@ def present(problem: Problem, result: Comparison, budget: Mapping[str, Systemati
             "unknown" if shift is None else f"{shift:+.2g} pc",
         ]
     ]
-    names = [
-        n for n in ("distance_statistical", *OTHER_LABELS, "phase_shift") if n in samples and n not in ORBIT
-    ]
+    names = [n for n in ("distance_statistical", *OTHER_LABELS, "phase_shift") if n in samples and n not in ORBIT]
     corners = [result.presentation.corner(result.best.name, samples, names)]
     if problem.star.options.binary:
         odds = _binary_odds(result)

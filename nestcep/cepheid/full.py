@@ -28,9 +28,7 @@ def log_parallax_likelihood(problem: Problem, parameters: Parameters) -> np.ndar
     parallax, error = problem.star.options.parallax, problem.star.options.parallax_error
     if parallax is None or error is None:
         return 0.0
-    return -0.5 * (((1000 / parameters["distance_statistical"] - parallax) / error) ** 2 + LOG_2PI) - np.log(
-        error
-    )
+    return -0.5 * (((1000 / parameters["distance_statistical"] - parallax) / error) ** 2 + LOG_2PI) - np.log(error)
 
 
 class Curves:
@@ -43,9 +41,7 @@ class Curves:
             if order := sum(
                 f"{letters[0]}{j}" in parameters for j in range(1, problem.highest_orders.get(kind, 0) + 1)
             ):
-                self.harmonics[kind] = np.column_stack(
-                    [parameters[name] for name in harmonics.names(letters, order)]
-                )
+                self.harmonics[kind] = np.column_stack([parameters[name] for name in harmonics.names(letters, order)])
 
     def _column(self, name: str) -> np.ndarray:
         return self.parameters[name][:, None]

@@ -71,9 +71,7 @@ def _next_harmonic(turn: np.ndarray, lane: int) -> tuple[float, float]:
 
 
 @compiled
-def _add_curve(
-    matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray
-) -> None:
+def _add_curve(matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray) -> None:
     """The harmonics' rows of the matrix, at each lane's own phases.
 
     Products of harmonics are sums of harmonics, so Σ w exp(imθ) up to twice the order gives them all.
@@ -120,10 +118,8 @@ def _add_curve(
 
 
 @compiled
-def _size_terms(
-    rows: SizeRows, start: int, end: int, point: np.ndarray, out: np.ndarray, valid: np.ndarray
-) -> None:
-    """Each size row's derivatives by the V and velocity harmonics, then its linearised value: `out` (k, rows, LANES)."""
+def _size_terms(rows: SizeRows, start: int, end: int, point: np.ndarray, out: np.ndarray, valid: np.ndarray) -> None:
+    """Each size row's derivatives by the V and velocity harmonics, then its linearised value, in `out`."""
     first, size = 2 * rows.light_order, len(rows.velocity)
     turn, swing = np.empty((4, LANES)), np.empty(LANES)
     for row in range(start, end):
@@ -147,9 +143,7 @@ def _size_terms(
             if not diameter > 0:
                 valid[lane], diameter = False, 1.0
             slope = per_size * point[GAIN, lane] / diameter
-            out[first + size, at, lane] = (
-                rows.value[row] - per_size * math.log(diameter) + slope * swing[lane]
-            )
+            out[first + size, at, lane] = rows.value[row] - per_size * math.log(diameter) + slope * swing[lane]
             swing[lane] = slope
         for j in range(first, first + size):
             for lane in range(LANES):
@@ -176,9 +170,7 @@ def _add_size_rows(
                     rows.offset_column[row],
                 )
                 for lane in range(LANES):
-                    weighted[0, row - start, lane] = (
-                        weight * factors[kind, lane] * terms[i, row - start, lane]
-                    )
+                    weighted[0, row - start, lane] = weight * factors[kind, lane] * terms[i, row - start, lane]
                 for lane in range(LANES):
                     matrix[first + i, rows.mean_column, lane] += per_light * weighted[0, row - start, lane]
                 if offset >= 0:

@@ -36,14 +36,12 @@ def _sampled_priors(problem: Problem, binary: bool) -> dict[Any, Prior]:
 
 
 def _starts(problem: Problem, fits: dict[str, Smooth]) -> dict[str, np.ndarray]:
-    """z of `starts` near the modes, from the quick fits, and `check_starts` that ignore what those say of the distance."""
+    """z of `starts` from the quick fits, and of `check_starts` that ignore what those say of the distance."""
     joint = NamedPriors(priors := _sampled_priors(problem, False))
     guess = dict(zip(joint.names, joint.from_normal(np.zeros((1, len(priors))))[0], strict=True))
     far = guess["distance_statistical"]
     for kind, fit in fits.items():
-        guess[f"sigma_{kind}"] = np.sqrt(
-            np.mean(np.square(fit.fit.residuals / problem.rows[kind].series.error))
-        )
+        guess[f"sigma_{kind}"] = np.sqrt(np.mean(np.square(fit.fit.residuals / problem.rows[kind].series.error)))
         if f"tau_{kind}" in guess:
             guess[f"tau_{kind}"] = np.sqrt(np.mean(np.square(fit.shape)))
     guess["phi0"], swing, swing_error = size_and_swing(problem.rows, fits)
@@ -75,9 +73,7 @@ def _search(problem: Problem, fits: dict[str, Smooth], binary: bool) -> dict[str
     if not binary or problem.orbit is None:
         return {name: joint.from_normal(z) for name, z in starts.items()}
     best = problem.orbit.mixtures[0].means[problem.orbit.mixtures[0].weights.argmax(), 1:]
-    start = NamedPriors(_sampled_priors(problem, True)).from_normal(
-        np.append(starts["starts"][0], best)[None]
-    )
+    start = NamedPriors(_sampled_priors(problem, True)).from_normal(np.append(starts["starts"][0], best)[None])
     return {"explorer": partial(explore_binary, problem.orbit, starts), "starts": start}
 
 

@@ -83,10 +83,6 @@ class Options(Section):
 
     def physics(self, colour: str, period: float, ebv: float) -> Physics:
         relation, law = self.relation_for(colour), self.reddening
-        constant, slope = (
-            PROJECTION_LAWS[self.projection] if isinstance(self.projection, str) else (self.projection, 0)
-        )
+        constant, slope = PROJECTION_LAWS[self.projection] if isinstance(self.projection, str) else (self.projection, 0)
         reddening = REDDENING_LAWS[law] if isinstance(law, str) else (law.v, law.k, law.v_r)
-        return Physics(
-            colour, relation.a, relation.b, float(constant + slope * np.log10(period)), ebv, reddening
-        )
+        return Physics(colour, relation.a, relation.b, float(constant + slope * np.log10(period)), ebv, reddening)

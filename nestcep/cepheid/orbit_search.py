@@ -38,9 +38,7 @@ def search_orbit(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> 
     def log_likelihood(points: np.ndarray) -> np.ndarray:
         orbit = orbit_velocity(series.time, dict(zip(model.names, points.T, strict=True)))
         left = (series.value - np.median(series.value) - orbit) / series.error
-        misfit = np.square(left).sum(axis=1) - (
-            (left @ white @ pulsation.fit.covariance) * (left @ white)
-        ).sum(axis=1)
+        misfit = np.square(left).sum(axis=1) - ((left @ white @ pulsation.fit.covariance) * (left @ white)).sum(axis=1)
         return -misfit / (2 * points[:, 0] ** 2) - free * np.log(points[:, 0])
 
     model = Model(

@@ -43,27 +43,18 @@ def run_pilot(star: Star, rows: dict[str, Rows]) -> Pilot:
     orders = {}
     for kind, smooth in fit.fits.items():
         if not rows[kind].terms:
-            squares = (
-                (smooth.shape**2 / np.diag(smooth.fit.covariance)[: len(smooth.shape)])
-                .reshape(-1, 2)
-                .sum(axis=1)
-            )
+            squares = (smooth.shape**2 / np.diag(smooth.fit.covariance)[: len(smooth.shape)]).reshape(-1, 2).sum(axis=1)
             orders[kind] = int(np.flatnonzero(squares > 12).max(initial=0)) + 1
     return Pilot(fit.rows, _from_maximum_light(fit), orders, notes)
 
 
 def _best_ephemeris(star: Star, rows: dict[str, Rows]) -> tuple[RobustFit, list[str]]:
-    trials = [
-        RobustFit(rows, start, star.period).iterate(8, 10, (0.5,)) for start in candidates(rows, star.period)
-    ]
+    trials = [RobustFit(rows, start, star.period).iterate(8, 10, (0.5,)) for start in candidates(rows, star.period)]
     best, *others = sorted(trials, key=lambda trial: -trial.score)
     times = np.concatenate([these.series.time for these in rows.values()])
     span = np.linspace(times.min(), times.max(), 20)
     for rival in others:
-        apart = (
-            np.abs(np.angle(np.exp(1j * (rival.ephemeris.angle(span) - best.ephemeris.angle(span))))).max()
-            > 2
-        )
+        apart = np.abs(np.angle(np.exp(1j * (rival.ephemeris.angle(span) - best.ephemeris.angle(span))))).max() > 2
         if apart and rival.score > best.score - DECISIVE:
             return best, [
                 f"The count of cycles across a gap is uncertain: a period of {rival.ephemeris.period:.6f} d fits as "
@@ -95,12 +86,10 @@ def _check_phases(star: Star, fit: RobustFit) -> list[str]:
             _refuse_half_day(star, rows, label, lag, period)
             if abs(lag) > SLIP:
                 astray |= members
-                notes.append(
-                    f"The {rows.label} rows {label} are {lag:+.2f} cycles out of phase, and count for little."
-                )
+                notes.append(f"The {rows.label} rows {label} are {lag:+.2f} cycles out of phase, and count for little.")
         if astray.mean() > 0.3:
             raise InputError(
-                f"{rows.series.origin}: {astray.mean():.0%} of the {rows.label} rows do not follow one period and drift. "
+                f"{rows.series.origin}: {astray.mean():.0%} of the {rows.label} rows do not follow one ephemeris. "
                 f"{notes[-1].split(', and')[0]}. Check their times, or analyse each stretch of years on its own."
             )
     for kind, rows in fit.rows.items():
@@ -127,8 +116,7 @@ def _stretches(rows: Rows) -> list[tuple[str, np.ndarray]]:
     eighth = np.minimum(8 * (time - time.min()) // np.ptp(time), 7)
     groups = [(f"of {source}", rows.source_index == index) for index, source in enumerate(rows.sources)]
     groups += [
-        (f"from {time[eighth == e].min():.0f} to {time[eighth == e].max():.0f}", eighth == e)
-        for e in set(eighth)
+        (f"from {time[eighth == e].min():.0f} to {time[eighth == e].max():.0f}", eighth == e) for e in set(eighth)
     ]
     return [(label, members) for label, members in groups if members.sum() >= 6]
 
@@ -138,8 +126,7 @@ def _lag(fit: RobustFit, kind: str, theta: np.ndarray, values: np.ndarray) -> fl
     shifts, step = np.arange(-50, 50) / 100, len(theta) // 100 + 1
     curve = fit.fits[kind].curve(np.arange(1000) * 2 * np.pi / 1000)
     residuals = (
-        values[::step]
-        - curve[np.rint(1000 * (theta[::step] / (2 * np.pi) + shifts[:, None])).astype(int) % 1000]
+        values[::step] - curve[np.rint(1000 * (theta[::step] / (2 * np.pi) + shifts[:, None])).astype(int) % 1000]
     )
     misfit = np.abs(residuals - np.median(residuals, axis=1, keepdims=True)).mean(axis=1)
     return float(shifts[misfit.argmin()]) if misfit.min() < misfit[50] / 2.5 else 0.0
@@ -149,20 +136,14 @@ def _name_oddities(fit: RobustFit) -> list[str]:
     notes = []
     for kind, rows in fit.rows.items():
         unit, typical = {"velocity": "km/s", "diameter": "dex"}.get(kind, "mag"), TYPICAL_ERROR[kind]
-        for source, offset, scatter in zip(
-            rows.sources, fit.fits[kind].offsets, fit.scatter[kind], strict=True
-        ):
+        for source, offset, scatter in zip(rows.sources, fit.fits[kind].offsets, fit.scatter[kind], strict=True):
             faults = [f"is offset by {offset:+.2g} {unit}"] * bool(abs(offset) > 3 * typical)
             faults += [f"scatters by {scatter:.2g} {unit}"] * bool(scatter > 3 * typical)
             if faults:
-                notes.append(
-                    f"The {rows.label} source {source} {' and '.join(faults)}; the fit allows for it."
-                )
+                notes.append(f"The {rows.label} source {source} {' and '.join(faults)}; the fit allows for it.")
         wild = np.flatnonzero(np.abs(fit.deviations[kind]) > 1.5 * WILD)
         if len(wild):
             worst = wild[np.argsort(-np.abs(fit.deviations[kind][wild]))[:3]]
             named = ", ".join(f"{rows.series.time[row]:.3f} ({rows.series.source[row]})" for row in worst)
-            notes.append(
-                f"{len(wild)} wild {rows.label} row(s) were down-weighted; the worst at time {named}."
-            )
+            notes.append(f"{len(wild)} wild {rows.label} row(s) were down-weighted; the worst at time {named}.")
     return notes

@@ -14,13 +14,13 @@ from nestcep.cepheid.physics import Physics
 from nestcep.cepheid.pilot import Pilot, run_pilot
 from nestcep.cepheid.rows import (
     DECADE,
-    phase_terms,
     FEWEST_ROWS,
     TYPICAL_ERROR,
     Ephemeris,
     Rows,
     build_rows,
     choose_colour,
+    phase_terms,
 )
 from nestcep.cepheid.smooth import PHASE_SHIFT_SD, Smooth, fit_curve
 from nestcep.cepheid.star import Star
@@ -60,9 +60,7 @@ class Problem:
     def _weighed(cls, star: Star, orbit: np.ndarray | float) -> "Problem":
         physics = star.options.physics(choose_colour(star), star.period, star.ebv)
         rows, pilot = build_rows(star, physics), None
-        ephemeris = Ephemeris(
-            float(star.velocities.time.min()) if star.epoch is None else star.epoch, star.period
-        )
+        ephemeris = Ephemeris(float(star.velocities.time.min()) if star.epoch is None else star.epoch, star.period)
         for these in rows.values():
             if not harmonics.highest_order(ephemeris.angle(these.series.time), 1):
                 raise InputError(
@@ -70,13 +68,9 @@ class Problem:
                     f"{FEWEST_ROWS}. Add rows, or check the period."
                 )
         if star.options.preset == "basic":
-            rows = {
-                k: r.with_errors(np.nan_to_num(r.series.error, nan=TYPICAL_ERROR[k])) for k, r in rows.items()
-            }
+            rows = {k: r.with_errors(np.nan_to_num(r.series.error, nan=TYPICAL_ERROR[k])) for k, r in rows.items()}
         else:
-            pilot = run_pilot(
-                star, rows | {"velocity": rows["velocity"].with_values(star.velocities.value - orbit)}
-            )
+            pilot = run_pilot(star, rows | {"velocity": rows["velocity"].with_values(star.velocities.value - orbit)})
             rows = pilot.rows | {"velocity": pilot.rows["velocity"].with_values(star.velocities.value)}
             ephemeris = pilot.ephemeris
         if star.options.phase_cut is not None and "colour" in rows:
@@ -99,9 +93,7 @@ class Problem:
     def highest_orders(self) -> dict[str, int]:
         """How many harmonics each curve can bear."""
         most = self.star.options.max_order or (BASIC_MAX_ORDER if self.pilot is None else MAX_ORDER)
-        return {
-            kind: harmonics.highest_order(self.theta[kind], most) for kind in LETTERS if kind in self.rows
-        }
+        return {kind: harmonics.highest_order(self.theta[kind], most) for kind in LETTERS if kind in self.rows}
 
     @cached_property
     def phase_terms(self) -> dict[tuple[str, str], np.ndarray]:
@@ -117,9 +109,7 @@ class Problem:
     def curve(self, kind: str, order: int) -> tuple[Smooth, GPrior]:
         """A quick fit of one curve, and the g-prior Normal(0, τ² (2 XᵀX / n)⁻¹) of its coefficients."""
         if not 1 <= order <= self.highest_orders[kind]:
-            raise InputError(
-                f"the {kind} order of {self.star.name} must be 1 to {self.highest_orders[kind]}."
-            )
+            raise InputError(f"the {kind} order of {self.star.name} must be 1 to {self.highest_orders[kind]}.")
         if (kind, order) not in self._curves:
             smooth = fit_curve(self.rows[kind], self.theta[kind], order)
             prior = GPrior(np.sqrt(2) * smooth.design[:, : 2 * order], f"tau_{kind}")
@@ -134,9 +124,7 @@ class Problem:
         if basic and "distance" not in options.priors:
             priors["scale_height"] = Normal(SCALE_HEIGHT, SCALE_HEIGHT_SD)
         priors["distance_statistical"] = (
-            ExponentialDisk(self.star.latitude, "scale_height")
-            if basic
-            else DiskAndBeyond(self.star.latitude)
+            ExponentialDisk(self.star.latitude, "scale_height") if basic else DiskAndBeyond(self.star.latitude)
         )
         priors |= {"phi0": LogUniform(1e-3 if basic else 1e-5, 10), "phase_shift": Normal(0, PHASE_SHIFT_SD)}
         priors |= {f"sigma_{kind}": LogUniform(0.05, 20) for kind in self.rows}
@@ -147,9 +135,7 @@ class Problem:
             priors["p"] = Uniform(0.3, 3)
         if not basic:
             # Over a short span, it is the pilot's period that is uncertain.
-            reach = (
-                max(np.abs(r.series.time - self.ephemeris.epoch).max() for r in self.rows.values()) / DECADE
-            )
+            reach = max(np.abs(r.series.time - self.ephemeris.epoch).max() for r in self.rows.values()) / DECADE
             priors["phase_rate"] = Normal(0, PHASE_CORRECTION_SD / min(reach, 1))
             priors["phase_curvature"] = Normal(0, PHASE_CORRECTION_SD)
         if options.binary:
@@ -171,9 +157,7 @@ def _checked(name: str, prior: Prior, star: str) -> Prior:
         if type(prior) is Normal:
             return TruncatedNormal(prior.arguments[0], prior.arguments[1], 0.0)
         if prior.transform([1e-12])[0] < 0:
-            raise InputError(
-                f"{star}, [priors]: {name} is positive, but its prior {prior!r} reaches below zero."
-            )
+            raise InputError(f"{star}, [priors]: {name} is positive, but its prior {prior!r} reaches below zero.")
     return prior
 
 
@@ -183,8 +167,6 @@ def _cut(rows: Rows, ephemeris: Ephemeris, start: float, end: float) -> Rows:
         end - start if end >= start else end - start + 1
     )
     if kept.sum() < FEWEST_ROWS:
-        raise InputError(
-            f"{rows.series.origin}: phase_cut leaves too few {rows.label} rows ({kept.sum()}). Narrow it."
-        )
+        raise InputError(f"{rows.series.origin}: phase_cut leaves too few {rows.label} rows ({kept.sum()}). Narrow it.")
     remaining = np.unique(rows.source_index[kept]) if len(rows.offset_sd) else slice(None)
     return replace(rows, series=rows.series.take(kept), offset_sd=rows.offset_sd[remaining])

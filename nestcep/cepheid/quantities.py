@@ -30,14 +30,10 @@ def _solve(problem: Problem, physics: Physics, labels: Mapping[str, int | str]) 
     rows, old = dict(problem.rows), problem.physics
     for kind in rows.keys() & {"light", "colour"}:
         band = rows[kind].label
-        rows[kind] = rows[kind].with_values(
-            rows[kind].series.value + old.extinction(band) - physics.extinction(band)
-        )
+        rows[kind] = rows[kind].with_values(rows[kind].series.value + old.extinction(band) - physics.extinction(band))
     if "colour" in rows:
         rows["colour"] = replace(rows["colour"], terms=physics.colour_terms())
-    curves = {
-        k: fit_curve(rows[k], problem.theta[k], int(labels[f"{k}_order"])) for k in problem.highest_orders
-    }
+    curves = {k: fit_curve(rows[k], problem.theta[k], int(labels[f"{k}_order"])) for k in problem.highest_orders}
     diameter, swing, swing_error = size_and_swing(rows, fit_sizes(rows, problem.theta, curves))
     mean_light = curves["light"].mean if "light" in curves else 0.0
     return np.array([-np.log(diameter * np.hypot(swing, swing_error)), np.log(diameter), mean_light])
@@ -55,9 +51,7 @@ def error_budget(problem: Problem, labels: Mapping[str, int | str]) -> dict[str,
         changes["relation, zero point"] = replace(physics, a=physics.a + relation.a_error)
         changes["relation, slope"] = replace(physics, b=physics.b + relation.b_error)
     base = _solve(problem, physics, labels)
-    budget = {
-        name: Systematic(*(_solve(problem, changed, labels) - base)) for name, changed in changes.items()
-    }
+    budget = {name: Systematic(*(_solve(problem, changed, labels) - base)) for name, changed in changes.items()}
     if physics.colour == "V-R":
         budget["V−R against V−K distances"] = Systematic(V_R_DISTANCE_SCATTER)
     if options.parallax is None:

@@ -58,9 +58,7 @@ class RobustFit:
     def _log_prior(self) -> float:
         """Heavy-tailed, since most catalogue periods are far better than the worst."""
         slip = self.ephemeris.period / self.catalogue_period - 1
-        return float(
-            -np.log1p((slip / 1e-4) ** 2) / 2 - 2 * np.log1p((self.ephemeris.curvature / CURVATURE_SD) ** 2)
-        )
+        return float(-np.log1p((slip / 1e-4) ** 2) / 2 - 2 * np.log1p((self.ephemeris.curvature / CURVATURE_SD) ** 2))
 
     def _update_ephemeris(self) -> None:
         """One Gauss-Newton step, with each curve's own freedom projected out."""
@@ -87,9 +85,7 @@ class RobustFit:
         residuals, known = smooth.fit.residuals / kept, self.stated[kind] ** 2 + fitted_variance / kept
         variances = known[:, None] + (typical * SCATTER_GRID) ** 2
         squares = residuals[:, None] ** 2 / variances
-        log_density = (
-            np.log(np.exp(-squares / 2) + WILD_SHARE * 0.16 / (1 + squares / 25)) - np.log(variances) / 2
-        )
+        log_density = np.log(np.exp(-squares / 2) + WILD_SHARE * 0.16 / (1 + squares / 25)) - np.log(variances) / 2
         # Scatter is log-normal about half the typical error, so a source of few rows is taken to be ordinary.
         by_source = rows.offset_columns.T @ log_density - np.log(SCATTER_GRID / 0.5) ** 2 / 2
         self.scatter[kind] = typical * SCATTER_GRID[by_source.argmax(axis=1)]

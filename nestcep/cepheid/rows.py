@@ -93,9 +93,7 @@ def build_rows(star: Star, physics: Physics) -> dict[str, Rows]:
         return replace(star.photometry[band], value=star.photometry[band].value - physics.extinction(band))
 
     if len(star.velocities) and np.ptp(np.percentile(star.velocities.value, [20, 80])) > FASTEST_PULSATION:
-        raise InputError(
-            f'{star.velocities.origin}: these velocities are too large for km/s. Set unit = "m/s".'
-        )
+        raise InputError(f'{star.velocities.origin}: these velocities are too large for km/s. Set unit = "m/s".')
     kinds = [Rows("velocity", "velocity", star.velocities)]
     if "V" in star.photometry:
         kinds.append(Rows("light", "V", dereddened("V")))

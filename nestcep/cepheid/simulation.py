@@ -67,13 +67,9 @@ def simulate(
         if kind == "velocity":
             return mean_velocity + harmonics.columns(theta, orders[0]) @ velocity
         v = mean_light + harmonics.columns(theta, orders[1]) @ light
-        integral = harmonics.columns(theta + 2 * np.pi * shift, orders[0]) @ harmonics.differentiate(
-            velocity, -1
-        )
+        integral = harmonics.columns(theta + 2 * np.pi * shift, orders[0]) @ harmonics.differentiate(velocity, -1)
         size = diameter + physics.angular_gain(period, constants.projection, distance) * integral
-        return constants.extinction(kind) + (
-            v if kind == "V" else constant + per_light * v + per_size * np.log10(size)
-        )
+        return constants.extinction(kind) + (v if kind == "V" else constant + per_light * v + per_size * np.log10(size))
 
     series = {}
     for (kind, error), count in zip(ERRORS.items(), rows, strict=True):
@@ -82,15 +78,9 @@ def simulate(
         offsets = mixed * rng.normal(0, 1.0 if kind == "velocity" else 0.02, sources)
         errors = noise * error * np.hypot(1, mixed * rng.random(sources))[source]
         wild = (rng.random(count) < outliers) * rng.choice([-1, 1], count) * rng.uniform(10, 30, count)
-        values = (
-            curve(kind, ephemeris.angle(time))
-            + offsets[source]
-            + errors * (rng.standard_normal(count) + wild)
-        )
+        values = curve(kind, ephemeris.angle(time)) + offsets[source] + errors * (rng.standard_normal(count) + wild)
         stated = np.where(source % 3 == 2, np.nan, noise * error)
-        series[kind] = Series(
-            time, values, stated, np.char.add("observer ", (source + 1).astype(str)), "simulation"
-        )
+        series[kind] = Series(time, values, stated, np.char.add("observer ", (source + 1).astype(str)), "simulation")
     star = Star(
         name=name,
         period=period,

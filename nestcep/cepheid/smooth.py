@@ -29,16 +29,12 @@ class Smooth:
 
     def phase_columns(self, rows: dict[str, Rows], epoch: float, kind: str) -> np.ndarray:
         """The rows' derivatives (n, 2) by the phase correction, in cycles per decade and per decade squared."""
-        parts = [
-            slope[:, None] * phase_terms(rows, epoch, kind, curve) for curve, slope in self.slopes.items()
-        ]
+        parts = [slope[:, None] * phase_terms(rows, epoch, kind, curve) for curve, slope in self.slopes.items()]
         return 2 * np.pi * np.sum(parts, axis=0)
 
     def curve(self, theta: np.ndarray, derivative: int = 0) -> np.ndarray:
         """The harmonics, or their derivative or integral (−1), at angles θ."""
-        return harmonics.columns(theta, len(self.shape) // 2) @ harmonics.differentiate(
-            self.shape, derivative
-        )
+        return harmonics.columns(theta, len(self.shape) // 2) @ harmonics.differentiate(self.shape, derivative)
 
 
 def spread(values: np.ndarray) -> float:
@@ -78,23 +74,15 @@ def fit_size(
         slopes["light"] = per_light * light.curve(theta, 1)
     shape = np.column_stack([velocity.curve(theta, -1), velocity.curve(theta)])
     # A radius that changes by 5% rms sets the scale of h.
-    typical = (
-        abs(per_size)
-        * 0.02
-        / (np.linalg.norm(harmonics.differentiate(velocity.shape, -1)) / np.sqrt(2) + 1e-9)
-    )
+    typical = abs(per_size) * 0.02 / (np.linalg.norm(harmonics.differentiate(velocity.shape, -1)) / np.sqrt(2) + 1e-9)
     fit, design, mean = _fit(rows, values, shape, typical * np.array([20, 2 * np.pi * shift_sd]))
     slopes["velocity"] = fit.coefficients[0] * shape[:, 1]
     return Smooth(fit, design, fit.coefficients[:2], mean, fit.coefficients[3:], slopes)
 
 
-def fit_sizes(
-    rows: dict[str, Rows], theta: dict[str, np.ndarray], curves: dict[str, Smooth]
-) -> dict[str, Smooth]:
+def fit_sizes(rows: dict[str, Rows], theta: dict[str, np.ndarray], curves: dict[str, Smooth]) -> dict[str, Smooth]:
     """`curves` (velocity, and light if there is any), with the fits of the size rows added."""
-    sizes = {
-        k: fit_size(r, theta[k], curves["velocity"], curves.get("light")) for k, r in rows.items() if r.terms
-    }
+    sizes = {k: fit_size(r, theta[k], curves["velocity"], curves.get("light")) for k, r in rows.items() if r.terms}
     return curves | sizes
 
 
@@ -104,9 +92,7 @@ def size_and_swing(rows: dict[str, Rows], fits: dict[str, Smooth]) -> tuple[floa
     for kind, these in rows.items():
         if these.terms:
             fit, per_size = fits[kind], these.terms[2] / np.log(10)
-            variances = np.diag(fit.fit.covariance)[[2, 0]] * np.mean(
-                np.square(fit.fit.residuals / these.series.error)
-            )
+            variances = np.diag(fit.fit.covariance)[[2, 0]] * np.mean(np.square(fit.fit.residuals / these.series.error))
             estimates.append((np.array([fit.mean, fit.shape[0]]) / per_size, per_size**2 / variances))
     values, weights = np.array(estimates).transpose(1, 0, 2)
     log_size, swing = np.average(values, axis=0, weights=weights)

@@ -39,6 +39,4 @@ class Star:
 
     def __post_init__(self) -> None:
         if not (0 < self.period < np.inf and abs(self.latitude) <= 90 and abs(self.ebv) < 10):
-            raise InputError(
-                f"{self.name}: needs a positive period, |latitude| ≤ 90 and a finite ebv below 10."
-            )
+            raise InputError(f"{self.name}: needs a positive period, |latitude| ≤ 90 and a finite ebv below 10.")

@@ -35,9 +35,7 @@ BANDS = {"V": ("v", "vmag", "magv"), "K": ("k", "kmag", "magk", "ks", "ksmag"), 
 # Catalogues write 99.99 and the like for "not measured".
 PLACEHOLDER_MAGNITUDE = 90
 
-Files = Annotated[
-    list[FileSpec], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-]
+Files = Annotated[list[FileSpec], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 
 
 class StarFile(Options):
@@ -101,21 +99,13 @@ def _read_bands(spec: FileSpec, folder: Path, star: str) -> list[tuple[str, Read
             raise table.error("the band is blank. Fill it in or delete the row.", list(labels).index(""))
         bands = np.array([_band(label) for label in labels])
         parts = [(band, table.take(bands == band), MAGNITUDE) for band in wanted if band in bands]
-    elif "magnitude" not in spec.columns and any(
-        table.find(aliases) is not None for aliases in BANDS.values()
-    ):
-        parts = [
-            (b, table, Quantity("magnitude", BANDS[b])) for b in wanted if table.find(BANDS[b]) is not None
-        ]
+    elif "magnitude" not in spec.columns and any(table.find(aliases) is not None for aliases in BANDS.values()):
+        parts = [(b, table, Quantity("magnitude", BANDS[b])) for b in wanted if table.find(BANDS[b]) is not None]
     else:
         label = spec.band or _band_in_name(table)
         parts = [(band, table, MAGNITUDE) for band in wanted if band == _band(label)]
-    readings = [
-        (b, read_series(rows, spec, quantity, wide=quantity is not MAGNITUDE)) for b, rows, quantity in parts
-    ]
-    measured = [
-        (band, r, r.series.take(np.abs(r.series.value) < PLACEHOLDER_MAGNITUDE)) for band, r in readings
-    ]
+    readings = [(b, read_series(rows, spec, quantity, wide=quantity is not MAGNITUDE)) for b, rows, quantity in parts]
+    measured = [(band, r, r.series.take(np.abs(r.series.value) < PLACEHOLDER_MAGNITUDE)) for band, r in readings]
     return [(band, replace(reading, series=series)) for band, reading, series in measured if len(series)]
 
 
@@ -137,11 +127,7 @@ def _latitude(config: StarFile, place: str) -> float:
     sexagesimal: Any = isinstance(config.ra, str) and re.search(r"\d[:h ]", config.ra.strip())
     try:
         return float(
-            SkyCoord(
-                config.ra, config.dec, unit=("hourangle" if sexagesimal else "deg", "deg")
-            ).galactic.b.deg
+            SkyCoord(config.ra, config.dec, unit=("hourangle" if sexagesimal else "deg", "deg")).galactic.b.deg
         )
     except ValueError as error:
-        raise InputError(
-            f'{place}: {error}. Give degrees, or text such as "06:25:13" and "+07:05:09".'
-        ) from None
+        raise InputError(f'{place}: {error}. Give degrees, or text such as "06:25:13" and "+07:05:09".') from None

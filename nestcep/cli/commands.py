@@ -37,40 +37,28 @@ class _Commands(click.Group):
 
 def sampling_options(command: Callable[..., Any]) -> Callable[..., Any]:
     options = [
-        click.option(
-            "--out", type=PATH, metavar="DIR", help="Folder for the results.  [default: nestcep-out/NAME]"
-        ),
-        click.option(
-            "--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"
-        ),
+        click.option("--out", type=PATH, metavar="DIR", help="Folder for the results.  [default: nestcep-out/NAME]"),
+        click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"),
         click.option(
             "--engine",
             type=click.Choice(["dynesty", "ultranest"], False),
             default="dynesty",
             show_default=True,
         ),
-        click.option(
-            "--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"
-        ),
+        click.option("--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"),
         click.option(
             "--spread",
             type=click.Choice(["models", "points"], False),
             default="models",
             help="What the processes or ranks share out.  [default: models]",
         ),
-        click.option(
-            "--check", "checks", multiple=True, metavar="NAME", help="One more estimator or score, or 'all'."
-        ),
+        click.option("--check", "checks", multiple=True, metavar="NAME", help="One more estimator or score, or 'all'."),
         click.option(
             "--target-error", type=float, metavar="X", help="Largest verified error of ln Z.  [default: 0.05]"
         ),
-        click.option(
-            "--max-calls", type=int, metavar="N", help="A budget of likelihood calls for each model."
-        ),
+        click.option("--max-calls", type=int, metavar="N", help="A budget of likelihood calls for each model."),
         click.option("--quick", is_flag=True, help="Only rank the models by AIC and BIC; no sampling."),
-        click.option(
-            "--json", "as_json", is_flag=True, help="Print one JSON object per line, not the summary."
-        ),
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line, not the summary."),
     ]
     for option in reversed(options):
         command = option(command)
@@ -99,9 +87,7 @@ def demo(**options: Any) -> int:
 
 @main.command()
 @click.argument("stars", nargs=-1, required=True, type=PATH, metavar="STAR.toml...")
-@click.option(
-    "--preset", type=click.Choice(["default", "basic"], False), help="'basic' is the classical analysis."
-)
+@click.option("--preset", type=click.Choice(["default", "basic"], False), help="'basic' is the classical analysis.")
 @click.option("--colour", "--color", metavar="V-K|V-R|none", help="[default: V-K where there is K]")
 @sampling_options
 def cepheid(stars: tuple[Path, ...], preset: str | None, colour: str | None, **options: Any) -> int:
@@ -135,9 +121,7 @@ def planets(
 @main.command()
 @click.argument("file", type=PATH)
 @click.option("--period", type=float, required=True, metavar="P", help="In the unit of the times.")
-@click.option(
-    "--column", metavar="NAME", help="The column of values, by name or number, if it has no usual name."
-)
+@click.option("--column", metavar="NAME", help="The column of values, by name or number, if it has no usual name.")
 @click.option("--band", metavar="NAME", help="The rows to use, if the file has several bands.")
 @sampling_options
 def fourier(file: Path, period: float, column: str | None, band: str | None, **options: Any) -> int:
@@ -158,10 +142,6 @@ def report(folder: Path) -> None:
     """Write the report again from the result stored in a folder, or from each result of a catalogue."""
     from nestcep import load
 
-    places = (
-        []
-        if (folder / "result.h5").exists()
-        else [path.parent for path in sorted(folder.glob("*/result.h5"))]
-    )
+    places = [] if (folder / "result.h5").exists() else [path.parent for path in sorted(folder.glob("*/result.h5"))]
     for place in places or [folder]:
         click.echo(load(place).report(place.parent if place.is_file() else place))

@@ -48,9 +48,7 @@ class _Done:
     details: dict[str, Any]
 
 
-def run(
-    command: Command, *, out: Path | None, as_json: bool, quick: bool, jobs: int | None, **options: Any
-) -> int:
+def run(command: Command, *, out: Path | None, as_json: bool, quick: bool, jobs: int | None, **options: Any) -> int:
     """Returns the exit status. Under MPI, only rank 0 reads, writes and prints."""
 
     def work(session: Session) -> int:
@@ -118,11 +116,7 @@ class _Run:
                 terminal.print_summary(outcome.summary, folder / "report.html", brief=self.many)
         if self.many and self.command.catalogue:
             self._write_catalogue(self.command.catalogue(entries))
-        return next(
-            code
-            for code in (status.FAILED, status.BAD_INPUT, status.UNVERIFIED, status.DONE)
-            if code in codes
-        )
+        return next(code for code in (status.FAILED, status.BAD_INPUT, status.UNVERIFIED, status.DONE) if code in codes)
 
     def _plan(self, origin: str, read: Callable[[], Any]) -> Callable[[], _Done]:
         """Read a subject and give it a folder of its own. An error waits for the subject's turn."""
@@ -130,9 +124,7 @@ class _Run:
             subject = read()
         except Exception as error:
             return partial(_raise, error)
-        folder = base = (
-            (self.out or DEFAULT_OUT) / slug(subject.name) if self.many or not self.out else self.out
-        )
+        folder = base = (self.out or DEFAULT_OUT) / slug(subject.name) if self.many or not self.out else self.out
         copies = 1
         while folder in self.folders.values() or (self.many and folder.name == "figures"):
             folder = base.with_name(f"{base.name}-{(copies := copies + 1)}")
@@ -170,9 +162,7 @@ def _quick(command: Command, session: Session, as_json: bool) -> int:
         if as_json:
             terminal.print_json({"name": subject.name, "criteria": [dict(row) for row in table]})
         else:
-            rows = [
-                [str(row["model"]), *(f"{row[c]:.1f}" for c in ("aic", "aicc", "bic"))] for row in table[:10]
-            ]
+            rows = [[str(row["model"]), *(f"{row[c]:.1f}" for c in ("aic", "aicc", "bic"))] for row in table[:10]]
             terminal.print_listing(
                 Listing("", [f"{subject.name} (criteria, not evidences)", "AIC", "AICc", "BIC"], rows)
             )

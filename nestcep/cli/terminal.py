@@ -72,9 +72,7 @@ def summarise(result: Comparison) -> Summary:
 
 def print_summary(summary: Summary, report: Path, *, brief: bool) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(
-        Text.assemble((f"{summary.headline}, ", "bold"), (summary.verdict, COLOURS[summary.verdict]))
-    )
+    console.print(Text.assemble((f"{summary.headline}, ", "bold"), (summary.verdict, COLOURS[summary.verdict])))
     if not brief:
         for listing in summary.tables:
             print_listing(listing)

@@ -27,7 +27,7 @@ def compare(
     model_priors
         A relative prior probability for each model name; equal by default.
     grid
-        For many similar models, such as a range of orders: those that hold under 0.1% together are sampled only coarsely.
+        For many similar models, such as a range of orders: those that hold under 0.1% together stay coarse.
     seed
         The same seed gives the same result, on any number of processes. By default one is drawn, and recorded.
     engine

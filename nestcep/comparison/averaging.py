@@ -49,16 +49,12 @@ class Summary:
         return cls(mean, sd, median, q16, q84, values[chosen], **details)
 
     @classmethod
-    def mixing(
-        cls, parts: Sequence[np.ndarray], shares: np.ndarray, draws: np.ndarray, unit: str = ""
-    ) -> "Summary":
+    def mixing(cls, parts: Sequence[np.ndarray], shares: np.ndarray, draws: np.ndarray, unit: str = "") -> "Summary":
         """From each model's samples, its probability (models,), and draws (n, models) of those probabilities."""
         weights = np.concatenate(
             [np.full(len(part), share / len(part)) for part, share in zip(parts, shares, strict=True)]
         )
-        means = np.tensordot(
-            draws / draws.sum(axis=1, keepdims=True), [part.mean(axis=0) for part in parts], 1
-        )
+        means = np.tensordot(draws / draws.sum(axis=1, keepdims=True), [part.mean(axis=0) for part in parts], 1)
         return cls.of(np.concatenate(parts), weights, evidence_err=means.std(axis=0), unit=unit)
 
     def as_dict(self) -> dict[str, Any]:
@@ -68,14 +64,12 @@ class Summary:
     def __repr__(self) -> str:
         if np.ndim(self.mean):
             return f"<Summary of {np.size(self.mean)} values: mean, sd, median, q16, q84, samples>"
-        condition = f" (in models that hold {self.probability:.1%} of the probability)" * (
-            self.probability < 0.9995
-        )
+        condition = f" (in models that hold {self.probability:.1%} of the probability)" * (self.probability < 0.9995)
         return f"{with_error(self.mean, self.sd)} {self.unit}".rstrip() + condition
 
 
 class Odds(float):
-    """A Bayes factor or posterior odds. It is a float, and also has `err`, and `log` and `log_err`, which do not overflow."""
+    """A Bayes factor or posterior odds. A float that also has `err`, and `log` and `log_err`, which cannot overflow."""
 
     log: float
     log_err: float

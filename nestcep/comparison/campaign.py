@@ -70,9 +70,7 @@ class Campaign:
                 and disagreement(self.evidences[name].estimates | {"savage_dickey": estimate})
             }
             # The neighbour's own ln Z may be at fault, if it is only coarse.
-            if coarse := [
-                other for _, other in at_odds.values() if self.evidences[other].verdict == NEGLIGIBLE
-            ]:
+            if coarse := [other for _, other in at_odds.values() if self.evidences[other].verdict == NEGLIGIBLE]:
                 self._run(verify, list(dict.fromkeys(coarse)))
             elif at_odds:
                 escalated |= set(at_odds)
@@ -106,9 +104,7 @@ class Campaign:
 
     def _not_negligible(self) -> list[str]:
         """The coarse models that must be verified for the rest to hold under 0.1%, with each raised by five errors."""
-        total = log_sum(
-            np.array([np.log(self.weights[name]) + e.log_z for name, e in self.evidences.items()])
-        )
+        total = log_sum(np.array([np.log(self.weights[name]) + e.log_z for name, e in self.evidences.items()]))
         ceilings = {
             name: np.inf
             if e.rounds[-1].problems
@@ -118,11 +114,9 @@ class Campaign:
         }
         rising = sorted(ceilings, key=lambda name: ceilings[name])
         held = np.logaddexp.accumulate([ceilings[name] for name in rising])
-        return [
-            name
-            for name, mass in zip(rising, held, strict=True)
-            if not mass - total < np.log(NEGLIGIBLE_SHARE)
-        ][::-1]
+        return [name for name, mass in zip(rising, held, strict=True) if not mass - total < np.log(NEGLIGIBLE_SHARE)][
+            ::-1
+        ]
 
     def _record(self, name: str, estimate: Estimate | str) -> None:
         evidence = self.evidences[name]

@@ -23,9 +23,7 @@ SCORES = ("criteria", "loo", "refit_loo")
 CHECKS = (*FROM_SAMPLES, *FROM_CHAINS, "savage_dickey", *SCORES)
 
 
-def _collect(
-    jobs: dict[str, Callable[[], dict[str, Any]]], target: Target, declined: dict[str, str]
-) -> dict[str, Any]:
+def _collect(jobs: dict[str, Callable[[], dict[str, Any]]], target: Target, declined: dict[str, str]) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for name, job in jobs.items():
         declined.pop(name, None)
@@ -52,9 +50,7 @@ def run_estimators(
             return lambda: {name: FROM_CHAINS[name](chains())}
         return lambda: {name: FROM_SAMPLES[name](target, samples, seed=rng)}
 
-    return _collect(
-        {name: job(name) for name in checks if name in FROM_SAMPLES | FROM_CHAINS}, target, declined
-    )
+    return _collect({name: job(name) for name in checks if name in FROM_SAMPLES | FROM_CHAINS}, target, declined)
 
 
 def run_scores(

@@ -20,9 +20,7 @@ class Decision:
     confidence: float
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {name}: {with_error(value, self.expected_err[name])}" for name, value in self.expected.items()
-        ]
+        lines = [f"  {name}: {with_error(value, self.expected_err[name])}" for name, value in self.expected.items()]
         return "\n".join([f"Choose {self.choice}. Expected utilities:", *lines])
 
 

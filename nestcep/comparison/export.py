@@ -16,9 +16,7 @@ def to_arviz(samples: Samples, model: Model | None) -> Any:
     log_likelihood = None
     if model is not None and model.pointwise is not None:
         log_likelihood = {"data": model.pointwise(samples.columns(model.all_names))[None]}
-    return arviz.from_dict(
-        {name: values[None] for name, values in samples.items()}, log_likelihood=log_likelihood
-    )
+    return arviz.from_dict({name: values[None] for name, values in samples.items()}, log_likelihood=log_likelihood)
 
 
 def to_anesthetic(run: NestedRun, names: Sequence[str]) -> Any:

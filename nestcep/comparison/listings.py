@@ -16,20 +16,14 @@ def headline(result: Comparison) -> str:
     best = result.best
     if len(result) == 1:
         return result.presentation.headline or f"ln Z = {with_error(best.log_z, best.log_z_err)}"
-    return (
-        result.presentation.headline or f"{best.name}, with probability {result.probabilities[best.name]:.3f}"
-    )
+    return result.presentation.headline or f"{best.name}, with probability {result.probabilities[best.name]:.3f}"
 
 
 def averages(result: Comparison, averaged: Mapping[str, Summary]) -> Listing:
     shown, rows = result.presentation, []
     for name, summary in averaged.items():
-        low, high = (
-            with_error(x, (summary.q84 - summary.q16) / 2).split(" ±")[0] for x in (summary.q16, summary.q84)
-        )
-        rows.append(
-            [shown.label(name), with_error(summary.mean, summary.sd), shown.unit(name), f"{low} to {high}"]
-        )
+        low, high = (with_error(x, (summary.q84 - summary.q16) / 2).split(" ±")[0] for x in (summary.q16, summary.q84))
+        rows.append([shown.label(name), with_error(summary.mean, summary.sd), shown.unit(name), f"{low} to {high}"])
     return Listing("Averaged over the models", ["quantity", "mean ± sd", "unit", "68% interval"], rows)
 
 
@@ -51,9 +45,7 @@ def _estimates(result: Comparison) -> Listing:
         + [f"{e.estimates['nested'].diagnostics['insertion_p']:.2f}", f"{e.calls:,}"]
         for e in checked
     ]
-    reasons = dict.fromkeys(
-        f"{name} declined: {reason}" for e in checked for name, reason in e.declined.items()
-    )
+    reasons = dict.fromkeys(f"{name} declined: {reason}" for e in checked for name, reason in e.declined.items())
     header = ["model", *(method.replace("_", " ") for method in methods), "Pareto k", "insertion p", "calls"]
     return Listing("Estimates of ln Z", header, rows, " ".join(reasons))
 
@@ -61,9 +53,7 @@ def _estimates(result: Comparison) -> Listing:
 def _scores(result: Comparison) -> Listing:
     names = list(dict.fromkeys(name for e in result.values() for name in e.scores))
     rows = [[e.name, *(str(e.scores.get(name, "")) for name in names)] for e in result.ranked if e.scores]
-    caption = (
-        "These are not evidences. Lower is better for the criteria, and higher for leave-one-out (elpd)."
-    )
+    caption = "These are not evidences. Lower is better for the criteria, and higher for leave-one-out (elpd)."
     if unreliable := max(
         (e.scores["loo"].diagnostics["unreliable"] for e in result.values() if "loo" in e.scores), default=0
     ):
@@ -109,23 +99,17 @@ def sensitivity_listing(result: Comparison, quantity: str | None) -> Listing:
             ]
         )
     header = ["prior", "width", best, *([result.presentation.axis_label(quantity)] if quantity else []), ""]
-    return Listing(
-        "Prior sensitivity", header, rows, "By reweighting, which cannot see a mode outside the old prior."
-    )
+    return Listing("Prior sensitivity", header, rows, "By reweighting, which cannot see a mode outside the old prior.")
 
 
 def details(result: Comparison) -> list[Listing]:
-    priors = Listing(
-        f"Priors of {result.best.name}", ["parameter", "prior"], [*map(list, result.best.priors.items())]
-    )
+    priors = Listing(f"Priors of {result.best.name}", ["parameter", "prior"], [*map(list, result.best.priors.items())])
     settings = [
         [name, ", ".join(value) if isinstance(value, list | tuple) else str(value)]
         for name, value in result.settings.items()
         if value not in (None, (), [])
     ]
-    run = Listing(
-        "Settings and versions", ["setting", "value"], settings + [*map(list, result.versions.items())]
-    )
+    run = Listing("Settings and versions", ["setting", "value"], settings + [*map(list, result.versions.items())])
     return [
         _marginals(result),
         _estimates(result),

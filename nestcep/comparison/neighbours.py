@@ -9,9 +9,7 @@ from nestcep.errors import Declined
 from nestcep.estimators import Estimate, savage_dickey, savage_dickey_conditional
 from nestcep.estimators.posterior import distinct
 
-NO_NEIGHBOUR = (
-    "no model in the comparison nests this one or is nested in it; say so with nests= on the larger model."
-)
+NO_NEIGHBOUR = "no model in the comparison nests this one or is nested in it; say so with nests= on the larger model."
 MAX_SAMPLES = 1500
 
 
@@ -37,9 +35,7 @@ def estimate_from_neighbours(
         n: (NO_NEIGHBOUR, "") for n, e in evidences.items() if e.verdict != NEGLIGIBLE
     }
     for larger in evidences.values():
-        for smaller in (
-            evidences[name] for name in (larger.model.nests if larger.model else ()) if name in evidences
-        ):
+        for smaller in (evidences[name] for name in (larger.model.nests if larger.model else ()) if name in evidences):
             for own, other, sign in (smaller, larger, 1), (larger, smaller, -1):
                 if own.name not in found or other.verdict == UNVERIFIED:
                     continue

@@ -19,10 +19,7 @@ def grid_models(build: Build, tops: Mapping[str, int], done: Mapping[str, int] |
         dict(zip(tops, orders, strict=True)) for orders in product(*(range(1, n + 1) for n in tops.values()))
     )
     return [
-        model
-        for o in combinations
-        if done is None or any(o[name] > done[name] for name in o)
-        for model in build(o)
+        model for o in combinations if done is None or any(o[name] > done[name] for name in o) for model in build(o)
     ]
 
 
@@ -36,9 +33,6 @@ def compare_orders(
         campaign.add(session.runner.call(grid_models, build, tops, done))
         done, so_far = dict(tops), campaign.so_far()
         for label, top in done.items():
-            if (
-                sum(p for order, (p, _) in so_far.marginal(label).items() if order >= top - 1)
-                > EDGE_PROBABILITY
-            ):
+            if sum(p for order, (p, _) in so_far.marginal(label).items() if order >= top - 1) > EDGE_PROBABILITY:
                 tops[label] = min(top + ORDER_MARGIN, most[label])
     return campaign.finish()

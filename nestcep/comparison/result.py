@@ -88,10 +88,7 @@ class Comparison(Mapping[str, Evidence]):
         if not (present := sorted(set(values) - {None})):
             raise InputError(f"no model has the label {label!r}.")
         shares, draws = self._all_shares
-        return {
-            v: (float(shares[values == v].sum()), float(draws[:, values == v].sum(axis=1).std()))
-            for v in present
-        }
+        return {v: (float(shares[values == v].sum()), float(draws[:, values == v].sum(axis=1).std())) for v in present}
 
     def bayes_factor(self, first: str, second: str) -> Odds:
         """Z₁ / Z₂."""
@@ -108,16 +105,12 @@ class Comparison(Mapping[str, Evidence]):
 
         With `absent`, the other models count too, with that value: `average("slope", absent=0)`.
         """
-        parts = {
-            model: evidence.samples[name] for model, evidence in self.items() if name in evidence.samples
-        }
+        parts = {model: evidence.samples[name] for model, evidence in self.items() if name in evidence.samples}
         if not parts:
             raise InputError(unknown("quantity", name, {n: n for e in self.values() for n in e.samples}))
         if absent is not None:
             parts = {model: parts.get(model, np.full(1000, absent, float)) for model in self}
-        summary = Summary.mixing(
-            list(parts.values()), *self._shares(list(parts)), self.presentation.unit(name)
-        )
+        summary = Summary.mixing(list(parts.values()), *self._shares(list(parts)), self.presentation.unit(name))
         return replace(summary, probability=sum(self.probabilities[model] for model in parts))
 
     def draw(self, size: int) -> Iterator[tuple[Evidence, np.ndarray]]:
@@ -142,7 +135,7 @@ class Comparison(Mapping[str, Evidence]):
         return decide(utility, list(self), *self._all_shares)
 
     def sensitivity(self, quantity: str | None = None, *, factors: Sequence[float] = (0.5, 2.0)) -> Any:
-        """An astropy table of the probabilities, and the averaged `quantity`, with each prior's width times each factor."""
+        """An astropy table of the probabilities and the averaged `quantity`, with each prior's width scaled."""
         from astropy.table import Table
 
         if quantity is not None:
@@ -186,8 +179,7 @@ class Comparison(Mapping[str, Evidence]):
             }
             | {
                 "estimates": {
-                    k: {"log_z": x.log_z, "log_z_err": x.log_z_err, **x.diagnostics}
-                    for k, x in e.estimates.items()
+                    k: {"log_z": x.log_z, "log_z_err": x.log_z_err, **x.diagnostics} for k, x in e.estimates.items()
                 }
             }
             | {"scores": {name: asdict(score) for name, score in e.scores.items()}, "declined": e.declined}
@@ -198,9 +190,7 @@ class Comparison(Mapping[str, Evidence]):
             "name": self.presentation.title,
             "verdict": self.verdict,
             "models": models,
-            "marginals": {
-                label: {str(v): p for v, (p, _) in self.marginal(label).items()} for label in labels
-            },
+            "marginals": {label: {str(v): p for v, (p, _) in self.marginal(label).items()} for label in labels},
             "averaged": {name: summary.as_dict() for name, summary in self.averaged.items()},
             "notes": self.presentation.notes,
             "settings": self.settings,
@@ -233,10 +223,7 @@ class Comparison(Mapping[str, Evidence]):
     def __repr__(self) -> str:
         rows = [["model", "ln Z", "probability", "verdict"], *self.rows(10)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-            for row in rows
-        ]
+        lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
         lines += [f"… and {len(self) - 10} more"] * (len(self) > 10)
         return "\n".join(lines + [f"{e.name}: {e.message}" for e in self.values() if e.verdict == UNVERIFIED])
 

@@ -25,9 +25,7 @@ def _log_ratio(prior: Prior, x: np.ndarray, given: Given, factor: float) -> np.n
     if isinstance(prior, Polar):
         return _log_ratio(prior.radius, x[:, 0], given, factor)
     if isinstance(prior, GPrior):
-        return (
-            prior.log_density(x / factor, given) - prior.size * np.log(factor) - prior.log_density(x, given)
-        )
+        return prior.log_density(x / factor, given) - prior.size * np.log(factor) - prior.log_density(x, given)
     low, median, high = (prior.from_normal(np.full(len(x), z), given) for z in (-30.0, 0.0, 30.0))
     origin = prior.log_origin
     forward = (lambda v: v) if origin is None else (lambda v: np.log(np.maximum(v + origin, 1e-300)))

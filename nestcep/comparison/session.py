@@ -89,9 +89,7 @@ def run_session(
     known = [field.name for field in fields(Settings)]
     for name in options:
         if name not in known:
-            raise InputError(
-                unknown("option", name, [*known, "jobs", "progress", "spread", "comm", "checkpoint"])
-            )
+            raise InputError(unknown("option", name, [*known, "jobs", "progress", "spread", "comm", "checkpoint"]))
     if spread not in SPREADS:
         raise InputError(unknown("spread", spread, SPREADS))
     if not jobs >= 1:
@@ -116,14 +114,8 @@ def run_session(
         if (ranks := mpi.find_communicator(comm)) is not None:
             from nestcep.storage.checkpoints import fingerprint
 
-            result = mpi.run_on_ranks(
-                ranks, coordinate, _agree, {model.name: fingerprint(model) for model in models}
-            )
-            return (
-                replace(result, writes=False)
-                if ranks.Get_rank() and isinstance(result, Comparison)
-                else result
-            )  # type: ignore[return-value]
+            result = mpi.run_on_ranks(ranks, coordinate, _agree, {model.name: fingerprint(model) for model in models})
+            return replace(result, writes=False) if ranks.Get_rank() and isinstance(result, Comparison) else result  # type: ignore[return-value]
         if jobs == 1:
             return coordinate(SerialExecutor(), 1)
         processes: Any = local_processes(jobs)
@@ -155,6 +147,4 @@ def _progress(shown: bool) -> Progress:
         TimeElapsedColumn(),
     )
     live = shown and (console.is_terminal or console.is_jupyter)
-    return Progress(
-        *columns, console=console, transient=True, redirect_stdout=Console().is_terminal, disable=not live
-    )
+    return Progress(*columns, console=console, transient=True, redirect_stdout=Console().is_terminal, disable=not live)

@@ -32,18 +32,14 @@ class Settings:
     def __post_init__(self) -> None:
         require_engine(self.engine)
         checks = (self.checks,) if isinstance(self.checks, str) else tuple(self.checks)
-        object.__setattr__(
-            self, "checks", tuple(c for c in CHECKS if c != "refit_loo") if "all" in checks else checks
-        )
+        object.__setattr__(self, "checks", tuple(c for c in CHECKS if c != "refit_loo") if "all" in checks else checks)
         for check in self.checks:
             if check not in CHECKS:
                 raise InputError(unknown("check", check, [*CHECKS, "all"]))
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
         if not 0.001 <= self.target_error <= 1:
-            raise InputError(
-                f"target_error is the error of ln Z and must be 0.001 to 1, not {self.target_error!r}."
-            )
+            raise InputError(f"target_error is the error of ln Z and must be 0.001 to 1, not {self.target_error!r}.")
         if self.max_calls is not None and not self.max_calls >= FEWEST_CALLS:
             raise InputError(f"max_calls must be at least {FEWEST_CALLS}, not {self.max_calls!r}.")
 

@@ -16,15 +16,11 @@ ADOPTED_FROM = ("reweighted", "importance")
 
 def adopt(estimates: dict[str, Estimate]) -> Estimate:
     """The inverse-variance mean over the separate explorations."""
-    chosen = [
-        estimates[name] for name in ADOPTED_FROM if name in estimates and estimates[name].log_z > -np.inf
-    ]
+    chosen = [estimates[name] for name in ADOPTED_FROM if name in estimates and estimates[name].log_z > -np.inf]
     if not chosen:
         return estimates["nested"]
     weights = np.array([estimate.log_z_err**-2 for estimate in chosen])
-    return Estimate(
-        float(np.average([e.log_z for e in chosen], weights=weights)), float(weights.sum() ** -0.5)
-    )
+    return Estimate(float(np.average([e.log_z for e in chosen], weights=weights)), float(weights.sum() ** -0.5))
 
 
 def tension(first: Estimate, second: Estimate) -> float:
@@ -35,9 +31,7 @@ def tension(first: Estimate, second: Estimate) -> float:
 
 def disagreement(estimates: dict[str, Estimate]) -> str:
     """The worst conflict between two estimates; empty if they all agree."""
-    first, second = max(
-        combinations(estimates, 2), key=lambda pair: tension(*(estimates[name] for name in pair))
-    )
+    first, second = max(combinations(estimates, 2), key=lambda pair: tension(*(estimates[name] for name in pair)))
     if (gap := tension(estimates[first], estimates[second])) <= AGREEMENT:
         return ""
     return f"{first} ({estimates[first]}) and {second} ({estimates[second]}) differ by {gap:.1f} errors"

@@ -69,18 +69,14 @@ class Verification:
                 break
             guide = adapt(self.target, [guide], self.rng, effort=effort, drawn=drawn, refits=0)
         estimates = {"nested": nested(self.run), "reweighted": mean_weight(self.draws[0].log_w)}
-        self.rounds.append(
-            Round("a coarse run", estimates, [] if self.run.complete else ["the run was cut short"])
-        )
+        self.rounds.append(Round("a coarse run", estimates, [] if self.run.complete else ["the run was cut short"]))
 
     def attempt(self, outside: dict[str, Estimate]) -> Round:
         """One round: two separate guides, a guided run on the first, importance sampling on the second."""
         effort = 2 ** len(self.rounds)
         method = self._refit(effort) if self._is_mendable() else self._explore(effort)
         guide, proposal = self.guides[-2:]
-        n_live = max(
-            fewest_live_points(guide), int(min(LIVE_POINTS / guide.appetite, self.target.remaining / 60))
-        )
+        n_live = max(fewest_live_points(guide), int(min(LIVE_POINTS / guide.appetite, self.target.remaining / 60)))
         guided = self._run_engine(
             guide, n_live, min(MAX_RUN_CALLS, self.target.remaining / 3), full=self.target.needs_full
         )
@@ -112,9 +108,7 @@ class Verification:
         if len(self.rounds) != 1 or self.unfinished:
             return False
         estimates = self.rounds[0].estimates
-        return not disagreement(
-            {n: estimates[n] for n in ADOPTED_FROM} if self.target.use_full else estimates
-        )
+        return not disagreement({n: estimates[n] for n in ADOPTED_FROM} if self.target.use_full else estimates)
 
     def _refit(self, effort: int) -> str:
         allowance = 0.15 * self.target.remaining
@@ -134,24 +128,15 @@ class Verification:
         self.unfinished, used = [], []
         for kind, starts in zip(kinds, (model.starts, model.check_starts), strict=True):
             name, found = self._search(kind, None if earlier else starts, walkers, 0.27 * budget)
-            self.guides.append(
-                adapt(self.target, [found, *earlier], self.rng, effort=effort, max_calls=0.1 * budget)
-            )
+            self.guides.append(adapt(self.target, [found, *earlier], self.rng, effort=effort, max_calls=0.1 * budget))
             used.append(name)
-        return (
-            f"guide from {used[0]}, check from {used[1]}"
-            + ", both wider and with all earlier modes" * bool(earlier)
-        )
+        return f"guide from {used[0]}, check from {used[1]}" + ", both wider and with all earlier modes" * bool(earlier)
 
-    def _search(
-        self, kind: str, starts: np.ndarray | None, walkers: int, max_calls: float
-    ) -> tuple[str, Density]:
+    def _search(self, kind: str, starts: np.ndarray | None, walkers: int, max_calls: float) -> tuple[str, Density]:
         """How the search went about it, and a first guide."""
         if self.model.explorer is not None:
             return self.model.explorer(self.target, self.rng, 2 ** len(self.rounds), kind == "tempering")
-        if starts is not None and (
-            modes := find_modes(self.target, self.model.prior.to_normal(np.atleast_2d(starts)))
-        ):
+        if starts is not None and (modes := find_modes(self.target, self.model.prior.to_normal(np.atleast_2d(starts)))):
             return f"an optimiser from {len(np.atleast_2d(starts))} start(s)", Guide(
                 laplace_mixture(modes), Warp(dict.fromkeys(self.model.periodic, 0.0)), 0.6
             )
@@ -171,23 +156,17 @@ class Verification:
         error = AIM * self.settings.target_error
         most = max(min(max(MAX_DRAWS, 30 / error**2) * effort**0.5, budget_share * self.target.remaining), 30)
         fewest = min(int(1 / error**2), SAMPLES) * effort
-        return draw_to_precision(
-            self.target, guide, self.rng, error=error, fewest=fewest, most=most, recycled=recycled
-        )
+        return draw_to_precision(self.target, guide, self.rng, error=error, fewest=fewest, most=most, recycled=recycled)
 
     def samples(self, size: int) -> Samples:
         """Posterior samples from the last round's draws."""
         useful = [draws for draws in self.draws if draws.log_w.max() > -np.inf] or self.draws
         sizes = [effective_size(draws.log_w) for draws in useful]
-        weights = [
-            n * normalise(d.log_w) if n else np.ones(len(d)) for n, d in zip(sizes, useful, strict=True)
-        ]
+        weights = [n * normalise(d.log_w) if n else np.ones(len(d)) for n, d in zip(sizes, useful, strict=True)]
         draws, chosen = Draws.join(useful), resample(np.concatenate(weights), size, self.rng)
         return Samples.of(self.model, draws.z[chosen], draws.collapsed[chosen])
 
-    def conclude(
-        self, adopted: Estimate, verdict: str, message: str, samples: Samples | None = None
-    ) -> Evidence:
+    def conclude(self, adopted: Estimate, verdict: str, message: str, samples: Samples | None = None) -> Evidence:
         if samples is None:
             samples = self.samples(SAMPLES)
             self.scores = run_scores(self.target, samples, self.settings.checks, self.rng, self.declined)
@@ -225,11 +204,7 @@ def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None
         latest = work.attempt(outside or {})
         adopted = adopt(latest.estimates)
         if not latest.problems:
-            repaired = (
-                f"Verified in round {len(work.rounds)}. At first, {work.rounds[0].problems[0]}."
-                if spent
-                else ""
-            )
+            repaired = f"Verified in round {len(work.rounds)}. At first, {work.rounds[0].problems[0]}." if spent else ""
             return work.conclude(adopted, VERIFIED, repaired)
         out_of_calls = work.target.remaining < 0.6 * (work.target.calls - spent)
         if out_of_calls or len(work.rounds) > EXTRA_ROUNDS:

@@ -15,9 +15,7 @@ TOLERANCE = 1e-3
 STARTS = 12
 
 
-def information_criteria(
-    model: Model | Target, samples: Any = None, *, seed: Seed = None
-) -> dict[str, Score]:
+def information_criteria(model: Model | Target, samples: Any = None, *, seed: Seed = None) -> dict[str, Score]:
     """AIC = 2k − 2 ln L̂, AICc = AIC + 2k(k + 1) / (n − k − 1), BIC = k ln n − 2 ln L̂. Lower is better.
 
     L̂ is the highest likelihood within the prior's range, climbed to from the best of the `samples`; or, with no
@@ -43,9 +41,7 @@ def information_criteria(
             "bic": k * np.log(n),
         }
     diagnostics = {"max_log_l": best.log_p, "parameters": k, "data": n}
-    return {
-        name: Score(float(p - 2 * best.log_p), 2 * TOLERANCE, diagnostics) for name, p in penalties.items()
-    }
+    return {name: Score(float(p - 2 * best.log_p), 2 * TOLERANCE, diagnostics) for name, p in penalties.items()}
 
 
 class _Fit:

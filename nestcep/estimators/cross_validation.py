@@ -27,9 +27,7 @@ def _pointwise(model: Model) -> Callable[[np.ndarray], np.ndarray]:
 def _score(terms: Sequence[Estimate], **diagnostics: float) -> Score:
     values = np.array([term.log_z for term in terms])
     spread = {"standard_error": float(np.sqrt(len(values)) * values.std()), "data": len(values)}
-    return Score(
-        float(values.sum()), float(np.linalg.norm([term.log_z_err for term in terms])), spread | diagnostics
-    )
+    return Score(float(values.sum()), float(np.linalg.norm([term.log_z_err for term in terms])), spread | diagnostics)
 
 
 def psis_loo(model: Model, samples: Any) -> Score:
@@ -47,9 +45,7 @@ def psis_loo(model: Model, samples: Any) -> Score:
     # All terms come from the same samples, so their errors are summed sample by sample; repeats count together.
     influence = (np.exp(log_w + log_l - elpd[:, None]) - np.exp(log_w)).sum(axis=0)
     error = np.linalg.norm(np.bincount(np.unique(rows, axis=0, return_inverse=True)[1], influence))
-    score = _score(
-        [Estimate(x, 0) for x in elpd], unreliable=int((k > PARETO_LIMIT).sum()), pareto_k=float(k.max())
-    )
+    score = _score([Estimate(x, 0) for x in elpd], unreliable=int((k > PARETO_LIMIT).sum()), pareto_k=float(k.max()))
     return Score(score.value, float(error), score.diagnostics)
 
 

@@ -36,10 +36,7 @@ def savage_dickey_conditional(log_ratios: np.ndarray, weights: np.ndarray) -> Es
     π(ω₀), is the Verdinelli-Wasserman factor for a null model that keeps the marginal prior of θ.
     """
     estimate = posterior_mean(log_ratios, weights)
-    if (
-        estimate.diagnostics["effective_draws"] < FEWEST_EFFECTIVE
-        or estimate.diagnostics["pareto_k"] > PARETO_LIMIT
-    ):
+    if estimate.diagnostics["effective_draws"] < FEWEST_EFFECTIVE or estimate.diagnostics["pareto_k"] > PARETO_LIMIT:
         raise Declined(TOO_FAR)
     return estimate
 
@@ -57,18 +54,13 @@ def savage_dickey(
     if not 1 <= len(null) <= 2:
         raise InputError("savage_dickey takes one or two nested parameters.")
     columns, every = [model.index(name) for name in null], as_array(samples, model.names)
-    if (
-        np.abs(every[:, columns].mean(axis=0) - list(null.values()))
-        > FARTHEST * every[:, columns].std(axis=0)
-    ).any():
+    if (np.abs(every[:, columns].mean(axis=0) - list(null.values())) > FARTHEST * every[:, columns].std(axis=0)).any():
         raise Declined(TOO_FAR)
     theta, weights = distinct(every[:: max(len(every) // (2000 if len(null) == 1 else 500), 1)])
     at_null = theta.copy()
     at_null[:, columns] = list(null.values())
     shared = null_model.names if null_model else ()
-    log_null = model.prior.log_density_of(
-        [n for n in model.names if n not in null and n not in shared], at_null
-    )
+    log_null = model.prior.log_density_of([n for n in model.names if n not in null and n not in shared], at_null)
     if null_model is not None:
         log_null = log_null + null_model.prior.log_density(theta[:, [model.index(name) for name in shared]])
     log_null = log_null + model.log_likelihood(at_null)
@@ -77,9 +69,7 @@ def savage_dickey(
         _quadrature(every[:, c], value, 30 if len(null) == 1 else 10)
         for c, value in zip(columns, null.values(), strict=True)
     ]
-    nodes, widths = (
-        np.stack(np.meshgrid(*part), axis=-1).reshape(-1, len(null)) for part in zip(*rules, strict=True)
-    )
+    nodes, widths = (np.stack(np.meshgrid(*part), axis=-1).reshape(-1, len(null)) for part in zip(*rules, strict=True))
     terms = np.empty((len(nodes), len(theta)))
     for term, node in zip(terms, nodes, strict=True):
         points = theta.copy()
@@ -92,9 +82,7 @@ def savage_dickey(
     if np.median(terms.max(axis=0) - log_integrals) > len(null) * np.log(0.45):
         raise Declined("the nested parameters are too tightly tied to the others for the quadrature.")
     estimate = savage_dickey_conditional(log_null - log_integrals, weights)
-    return Estimate(
-        estimate.log_z, float(np.hypot(estimate.log_z_err, QUADRATURE_ERROR)), estimate.diagnostics
-    )
+    return Estimate(estimate.log_z, float(np.hypot(estimate.log_z_err, QUADRATURE_ERROR)), estimate.diagnostics)
 
 
 def _quadrature(values: np.ndarray, null: float, cells: int) -> tuple[np.ndarray, np.ndarray]:

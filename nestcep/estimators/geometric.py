@@ -17,9 +17,7 @@ STEP_EFFICIENCY = 0.8
 MAX_STEPS, MAX_MOVES = 40, 60
 
 
-def geometric_path(
-    model: Model | Target, samples: Any = None, *, walkers: int = 4000, seed: Seed = None
-) -> Estimate:
+def geometric_path(model: Model | Target, samples: Any = None, *, walkers: int = 4000, seed: Seed = None) -> Estimate:
     """Z = Π E_β[w^Δβ] along q^(1−β) (L π)^β, where w = L π / q and q is fitted to the samples.
 
     Each step is as long as a fixed variance allows. The walkers then make Metropolis jumps to new draws from q
@@ -28,7 +26,8 @@ def geometric_path(
     posterior = Posterior.of(model, samples, seed)
     target, rng = posterior.target, posterior.rng
     guide = adapt(target, [posterior.guide()], rng)
-    log_w, beta, steps = guide.draw(target, walkers, rng, full=target.needs_full).log_w, 0.0, []
+    log_w, beta = guide.draw(target, walkers, rng, full=target.needs_full).log_w, 0.0
+    steps: list[Estimate] = []
     while len(steps) < MAX_STEPS:
         rise = power_for_size(log_w, STEP_EFFICIENCY * np.isfinite(log_w).sum(), 1 - beta)
         steps.append(mean_weight(rise * log_w))

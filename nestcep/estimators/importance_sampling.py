@@ -58,9 +58,7 @@ def collapse_cost(target: Target, draws: Draws) -> float:
     rows = np.flatnonzero(draws.log_l > -np.inf)[:2000]
     if not len(rows):
         return np.nan
-    return log_sum((draws.log_w[rows] - draws.log_l[rows]) + target.log_l(draws.z[rows])) - log_sum(
-        draws.log_w[rows]
-    )
+    return log_sum((draws.log_w[rows] - draws.log_l[rows]) + target.log_l(draws.z[rows])) - log_sum(draws.log_w[rows])
 
 
 def _trusted(estimate: Estimate) -> Estimate:
@@ -71,15 +69,11 @@ def _trusted(estimate: Estimate) -> Estimate:
     return estimate
 
 
-def importance(
-    model: Model | Target, samples: Any = None, *, error: float = 0.01, seed: Seed = None
-) -> Estimate:
+def importance(model: Model | Target, samples: Any = None, *, error: float = 0.01, seed: Seed = None) -> Estimate:
     """Z = E_q[L π / q] to about `error`, with q fitted to the samples. It cannot see a mode that they lack."""
     posterior = Posterior.of(model, samples, seed)
     guide = adapt(posterior.target, [posterior.guide()], posterior.rng)
-    draws = draw_to_precision(
-        posterior.target, guide, posterior.rng, error=error, fewest=4000, most=MAX_DRAWS
-    )
+    draws = draw_to_precision(posterior.target, guide, posterior.rng, error=error, fewest=4000, most=MAX_DRAWS)
     return _trusted(mean_weight(draws.log_w))
 
 
@@ -93,17 +87,13 @@ def truncated_importance(
     """
     posterior = Posterior.of(model, samples, seed)
     target, rng, cut = posterior.target, posterior.rng, len(posterior.z) // 3
-    mixture = Guide.fit(
-        posterior.z[:cut], posterior.weights[:cut] / posterior.weights[:cut].sum(), rng
-    ).mixture
+    mixture = Guide.fit(posterior.z[:cut], posterior.weights[:cut] / posterior.weights[:cut].sum(), rng).mixture
     main, limit = mixture.weights.argmax(), chdtri(target.ndim, 1 - KEPT)
     noise = rng.standard_normal((int(draws / KEPT), target.ndim))
     noise = noise[np.square(noise).sum(axis=1) < limit]
     log_g = log_standard_normal(noise) - np.log(np.diag(mixture.roots[main])).sum() - np.log(KEPT)
     part = _trusted(
-        mean_weight(
-            target.weigh(mixture.means[main] + noise @ mixture.roots[main].T, log_g, rng, full=True).log_w
-        )
+        mean_weight(target.weigh(mixture.means[main] + noise @ mixture.roots[main].T, log_g, rng, full=True).log_w)
     )
 
     inside, weights = mixture.squared_radii(posterior.z[cut:])[main] < limit, posterior.weights[cut:]

@@ -28,9 +28,7 @@ def as_array(samples: Any, names: Sequence[str]) -> np.ndarray:
     if array.ndim == 1 and len(names) == 1:
         array = array[:, None]
     if array.ndim != 2 or array.shape[1] < len(names) or len(array) < 100 or not np.isfinite(array).all():
-        raise InputError(
-            f"samples must be finite, of shape (100 or more, {len(names)}); these are {array.shape}."
-        )
+        raise InputError(f"samples must be finite, of shape (100 or more, {len(names)}); these are {array.shape}.")
     return array[:, : len(names)]
 
 
@@ -65,9 +63,7 @@ class Posterior:
                 target = Target(_with_normal_prior(target.model, theta))
                 z = target.model.prior.to_normal(theta)
             if not np.isfinite(z).all() or np.abs(z).max() > 37:
-                raise InputError(
-                    "some samples lie outside the model's prior. Check the order of the columns."
-                )
+                raise InputError("some samples lie outside the model's prior. Check the order of the columns.")
         return cls(target, *distinct(z), rng)
 
     def guide(self) -> Guide:

@@ -40,8 +40,6 @@ def thermodynamic(chains: TemperedChains) -> Estimate:
 
 def stepping_stone(chains: TemperedChains) -> Estimate:
     """Z = Π E_βₖ[L^(βₖ₊₁ − βₖ)] (Xie et al. 2011), which has no discretisation error."""
-    log_ratios = logsumexp(np.diff(chains.betas)[:, None] * chains.log_l[:, :-1], axis=0) - np.log(
-        len(chains.log_l)
-    )
+    log_ratios = logsumexp(np.diff(chains.betas)[:, None] * chains.log_l[:, :-1], axis=0) - np.log(len(chains.log_l))
     pooled = logsumexp(log_ratios, axis=1, keepdims=True) - np.log(log_ratios.shape[1])
     return _estimate(chains, pooled.sum(), np.exp(log_ratios - pooled).sum(axis=0))

@@ -28,9 +28,7 @@ def analyse(series: Series | str | Path, period: float, **options: Any) -> Compa
     def work(session: Session) -> Comparison:
         return analyse_in(
             session,
-            Curve("series", series, period)
-            if isinstance(series, Series)
-            else read_curve(Path(series), period),
+            Curve("series", series, period) if isinstance(series, Series) else read_curve(Path(series), period),
         )
 
     return run_session(work, **options)
@@ -41,9 +39,7 @@ def first_models(curve: Curve) -> list[Model]:
 
 
 def analyse_in(session: Session, curve: Curve) -> Comparison:
-    first, most = (
-        {"order": order} for order in (min(FIRST_ORDERS, curve.highest_order), curve.highest_order)
-    )
+    first, most = ({"order": order} for order in (min(FIRST_ORDERS, curve.highest_order), curve.highest_order))
     result = _on_one_branch(compare_orders(session, curve.name, partial(fourier_models, curve), first, most))
     return replace(result, presentation=_present(curve, result))
 
@@ -56,12 +52,8 @@ def _on_one_branch(result: Comparison) -> Comparison:
             centre = np.angle(np.exp(1j * result.average(name).samples).mean()) % (2 * np.pi)
             for evidence in holders:
                 array, names = evidence.samples.array.copy(), evidence.samples.names
-                array[:, names.index(name)] = (
-                    (evidence.samples[name] - centre + np.pi) % (2 * np.pi) + centre - np.pi
-                )
-                evidences[evidence.name] = replace(
-                    evidence, samples=Samples(names, array, evidence.samples.z)
-                )
+                array[:, names.index(name)] = (evidence.samples[name] - centre + np.pi) % (2 * np.pi) + centre - np.pi
+                evidences[evidence.name] = replace(evidence, samples=Samples(names, array, evidence.samples.z))
     return replace(result, evidences=evidences)
 
 
@@ -100,8 +92,6 @@ def _present(curve: Curve, result: Comparison) -> Presentation:
             )
         ],
         notes=notes,
-        charts=[
-            Chart("curve", "The curve averaged over the orders, with its 95% band and residuals.", [panel])
-        ],
+        charts=[Chart("curve", "The curve averaged over the orders, with its 95% band and residuals.", [panel])],
         extra={"curve": curve_json},
     )

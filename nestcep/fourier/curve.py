@@ -49,15 +49,11 @@ class Curve:
     @cached_property
     def errors(self) -> np.ndarray:
         stated = self.series.error[~np.isnan(self.series.error)]
-        return np.nan_to_num(
-            self.series.error, nan=np.median(stated) if len(stated) else 0.1 * self.series.value.std()
-        )
+        return np.nan_to_num(self.series.error, nan=np.median(stated) if len(stated) else 0.1 * self.series.value.std())
 
 
 def read_curve(path: Path, period: float, column: str | None = None, band: str | None = None) -> Curve:
-    spec = FileSpec(
-        path=str(path), columns={"value": int(column) if column.isdigit() else column} if column else {}
-    )
+    spec = FileSpec(path=str(path), columns={"value": int(column) if column.isdigit() else column} if column else {})
     table = open_table(spec, Path(), VALUE)
     if (bands := table.find(BAND)) is not None:
         if band is not None:

@@ -71,17 +71,13 @@ class _Likelihood:
 
     def pointwise(self, points: np.ndarray) -> np.ndarray:
         series, widths = self.curve.series, points[:, :1] * self.curve.errors
-        return -(((series.value - self.predict(points, series.time)) / widths) ** 2 + LOG_2PI) / 2 - np.log(
-            widths
-        )
+        return -(((series.value - self.predict(points, series.time)) / widths) ** 2 + LOG_2PI) / 2 - np.log(widths)
 
     def start(self) -> np.ndarray:
         """σ and τ of the least-squares fit."""
         fit = np.linalg.solve(self.gram[:-1, :-1], self.gram[:-1, -1])
         misfit = max(self.gram[-1, -1] - fit @ self.gram[:-1, -1], 0) / (len(self.curve.errors) - len(fit))
-        return np.array(
-            [np.sqrt(misfit), np.linalg.norm(self.g_prior.root @ fit[1:]) / np.sqrt(len(fit) - 1)]
-        )
+        return np.array([np.sqrt(misfit), np.linalg.norm(self.g_prior.root @ fit[1:]) / np.sqrt(len(fit) - 1)])
 
 
 def _harmonic(points: np.ndarray, j: int) -> np.ndarray:

@@ -63,7 +63,7 @@ class _Ranks(Executor):
     A thread waits on each other rank, and one more runs tasks here.
     """
 
-    def __init__(self, others: Executor, size: int) -> None:
+    def __init__(self, others: Any, size: int) -> None:
         self.others = others
         self.queue: SimpleQueue[tuple[Future, Callable[..., Any], tuple[Any, ...]] | None] = SimpleQueue()
         takers = [self._here] * (size <= MAX_RANKS_WITH_WORKING_ROOT) + [self._elsewhere] * (size - 1)
@@ -89,9 +89,7 @@ class _Ranks(Executor):
         return function(*arguments)
 
     def _elsewhere(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        return pickle.loads(
-            self.others.submit(_run_pickled, cloudpickle.dumps((function, arguments))).result()
-        )
+        return pickle.loads(self.others.submit(_run_pickled, cloudpickle.dumps((function, arguments))).result())
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for _ in self.threads:
@@ -113,9 +111,7 @@ def _meet(comm: Any) -> None:
         time.sleep(0.002)
 
 
-def run_on_ranks(
-    comm: Any, work: Callable[[Executor, int], T], agree: Callable[[list[Any]], None], identity: Any
-) -> T:
+def run_on_ranks(comm: Any, work: Callable[[Executor, int], T], agree: Callable[[list[Any]], None], identity: Any) -> T:
     """Rank 0 does the `work` with an executor over all ranks. Every rank gets its result, or its error.
 
     `agree` sees each rank's `identity` first, and raises if they were not all asked for the same thing.

@@ -17,9 +17,7 @@ T = TypeVar("T")
 class Runner:
     """Either whole tasks go to the `workers`, or tasks run here in turn and their points do (`spread_points`)."""
 
-    def __init__(
-        self, executor: Executor, workers: int, progress: Progress, *, spread_points: bool = False
-    ) -> None:
+    def __init__(self, executor: Executor, workers: int, progress: Progress, *, spread_points: bool = False) -> None:
         self.progress = progress
         self.spread = partial(Spread, executor, workers) if spread_points and workers > 1 else None
         self.executor, self.workers = (SerialExecutor(), 1) if self.spread else (executor, workers)
@@ -44,15 +42,11 @@ class Runner:
             if (error := future.exception()) is None:
                 yield name, future.result()
             else:
-                error.add_note(
-                    f"This happened while {doing} the model {name!r}" + f" of {title}" * bool(title) + "."
-                )
+                error.add_note(f"This happened while {doing} the model {name!r}" + f" of {title}" * bool(title) + ".")
                 failures.append(error)
         self.progress.remove_task(bar)
         for error in failures[1:10]:
-            failures[0].add_note(
-                "Also: " + " ".join(line.strip() for line in traceback.format_exception_only(error))
-            )
+            failures[0].add_note("Also: " + " ".join(line.strip() for line in traceback.format_exception_only(error)))
         if failures:
             raise failures[0]
 

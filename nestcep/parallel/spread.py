@@ -41,9 +41,7 @@ class Spread:
         results: dict[int, Any] = {}
         for payload in None, self.payload:
             futures = {
-                i: self.executor.submit(_evaluate, self.key, payload, p)
-                for i, p in parts.items()
-                if i not in results
+                i: self.executor.submit(_evaluate, self.key, payload, p) for i, p in parts.items() if i not in results
             }
             results |= {i: result for i, future in futures.items() if (result := future.result()) is not None}
         return join([results[index] for index in parts])

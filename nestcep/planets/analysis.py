@@ -11,9 +11,11 @@ from nestcep.comparison.session import Session, run_session
 from nestcep.model import Model
 from nestcep.planets.config import Config
 from nestcep.planets.exhibits import present
+from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.models import likelihood_of, model_of
 from nestcep.planets.noise import Noise
 from nestcep.planets.system import System, read_system
+from nestcep.storage.config import validate
 
 # The ladder stops when its top rung holds less than this.
 TOP_PROBABILITY = 0.05
@@ -41,7 +43,7 @@ def analyse(
         if not isinstance(system, System):
             return analyse_in(session, read_system(system, config, unit=unit, max_planets=max_planets))
         changes = {} if max_planets is None else {"max_planets": max_planets}
-        return analyse_in(session, replace(system, config=Config(**dict(system.config) | changes)))
+        return analyse_in(session, replace(system, config=validate(Config, dict(system.config) | changes, system.name)))
 
     return run_session(work, **options)
 
@@ -62,18 +64,16 @@ def count_priors(config: Config) -> dict[int, float]:
 def first_models(system: System) -> list[Model]:
     noise = Noise(system)
     return [
-        model_of(likelihood_of(system, noise, count))
-        for count in list(count_priors(system.config))[: FIRST_RUNGS + 1]
+        model_of(likelihood_of(system, noise, count)) for count in list(count_priors(system.config))[: FIRST_RUNGS + 1]
     ]
 
 
 def analyse_in(session: Session, system: System) -> Comparison:
     noise, priors = Noise(system), count_priors(system.config)
     budget = session.settings.max_calls or (DENSE_CALLS if noise.is_dense else CALLS)
-    campaign = Campaign(
-        replace(session, settings=replace(session.settings, max_calls=budget)), title=system.name
-    )
-    waiting, likelihoods, top = list(priors), {}, 1.0
+    campaign = Campaign(replace(session, settings=replace(session.settings, max_calls=budget)), title=system.name)
+    waiting, top = list(priors), 1.0
+    likelihoods: dict[str, Likelihood] = {}
     while waiting and top >= TOP_PROBABILITY:
         size = MORE_RUNGS if likelihoods else FIRST_RUNGS
         rungs, waiting = (
@@ -88,6 +88,4 @@ def analyse_in(session: Session, system: System) -> Comparison:
     notes = [
         f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."
     ]
-    return replace(
-        result, presentation=present(system, likelihoods, result, notes * (top >= TOP_PROBABILITY))
-    )
+    return replace(result, presentation=present(system, likelihoods, result, notes * (top >= TOP_PROBABILITY)))

@@ -55,7 +55,7 @@ class Found:
 def mass_and_axis(
     period: np.ndarray, amplitude: np.ndarray, e: np.ndarray, star: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """m sin i in Earth masses and a in au, from days, m/s and solar masses: m³ / (M + m)² = P K³ (1 − e²)^(3/2) / 2πG."""
+    """m sin i (M⊕) and a (au), from days, m/s and solar masses: m³ / (M + m)² = P K³ (1 − e²)^(3/2) / 2πG."""
     turn = period * 86_400 / (2 * np.pi)
     function, gm = turn * amplitude**3 * (1 - e**2) ** 1.5, np.zeros_like(period)
     for _ in range(30):
@@ -90,13 +90,10 @@ class Census:
         ]
         self.drifts = [signal for signal in found if np.median(signal.values["period"]) > self.noise.baseline]
         self.planets = [
-            self._found(Signal([np.full(size, i)]), self._mass_test(p))
-            for i, p in enumerate(largest.planets[:known])
+            self._found(Signal([np.full(size, i)]), self._mass_test(p)) for i, p in enumerate(largest.planets[:known])
         ]
         self.planets += [signal for signal in found if not any(signal is drift for drift in self.drifts)]
-        self.planets.sort(
-            key=lambda signal: (-round(signal.probability, 2), np.median(signal.values["period"]))
-        )
+        self.planets.sort(key=lambda signal: (-round(signal.probability, 2), np.median(signal.values["period"])))
 
     def _found(self, signal: Signal, details: dict[str, Any]) -> Found:
         rows = np.flatnonzero(signal.peaks[0] >= 0)
@@ -104,9 +101,7 @@ class Census:
         values = {"period": period, "semi_amplitude": amplitude, "eccentricity": e}
         if self.config.stellar_mass is not None:
             relative = self.config.stellar_mass_error / self.config.stellar_mass
-            star = self.config.stellar_mass * np.exp(
-                relative * np.random.default_rng(0).standard_normal(len(rows))
-            )
+            star = self.config.stellar_mass * np.exp(relative * np.random.default_rng(0).standard_normal(len(rows)))
             values["minimum_mass"], values["semi_major_axis"] = mass_and_axis(period, amplitude, e, star)
         aliases = [
             {
@@ -115,9 +110,7 @@ class Census:
             }
             for peak in signal.peaks[1:]
         ]
-        return Found(
-            float(signal.present.mean()), rows, signal.peaks[0][rows], values, {"aliases": aliases} | details
-        )
+        return Found(float(signal.present.mean()), rows, signal.peaks[0][rows], values, {"aliases": aliases} | details)
 
     def _mass_test(self, planet: Planet) -> dict[str, Any]:
         """ln of the Bayes factor for K > 0 over K = 0, by Savage-Dickey, averaged over the counts."""
@@ -125,9 +118,7 @@ class Census:
         for name, evidence in self.result.items():
             if (share := self.result.probabilities[name]) > 0.01 and evidence.model is not None:
                 try:
-                    null = savage_dickey(
-                        evidence.model, evidence.samples, {planet.name("semi_amplitude"): 0.0}
-                    )
+                    null = savage_dickey(evidence.model, evidence.samples, {planet.name("semi_amplitude"): 0.0})
                     part, error = share * np.exp(null.log_z), null.log_z_err
                 except Declined:
                     # K = 0 is deep in the tail, so only the samples nearest it say anything, and only roughly.

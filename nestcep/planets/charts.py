@@ -22,9 +22,7 @@ def _noise_at(census: Census, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         given, left = likelihood.given(point[None]), likelihood.unexplained(point[None])[0]
         variances.append(census.noise.white_variances(given)[0])
         residuals.append(
-            left
-            if census.noise.gp is None
-            else variances[-1] * np.linalg.solve(census.noise.covariance(given), left)
+            left if census.noise.gp is None else variances[-1] * np.linalg.solve(census.noise.covariance(given), left)
         )
     return np.mean(residuals, axis=0), np.sqrt(np.mean(variances, axis=0))
 
@@ -58,10 +56,7 @@ def _against_period(census: Census) -> Panel:
     centres = np.sqrt(edges[1:] * edges[:-1])
     # Each bar spans two bins, so that no peak is cut in two.
     heights = np.array(
-        [
-            ((periods > a) & (periods <= b)).any(axis=1).mean()
-            for a, b in zip(edges[:-2], edges[2:], strict=True)
-        ]
+        [((periods > a) & (periods <= b)).any(axis=1).mean() for a, b in zip(edges[:-2], edges[2:], strict=True)]
     )
     return Panel(
         "period (d)",

@@ -75,7 +75,8 @@ def _notes(census: Census, drift: dict[str, object] | None) -> list[str]:
     if drift:
         counted = " One Keplerian of the count stands for it." * bool(drift["orbits"])
         notes.append(
-            f"The velocities drift more slowly than the baseline of {census.noise.baseline:.0f} d, so this is not listed as a planet.{counted}"
+            f"The velocities drift more slowly than the baseline of {census.noise.baseline:.0f} d, so "
+            f"this is not listed as a planet.{counted}"
         )
     for signal in census.planets:
         details, period = signal.details, np.median(signal.values["period"])
@@ -109,9 +110,7 @@ def present(
         _drift(census, result),
         _labels(census.noise),
     )
-    periods = ", ".join(
-        f"{period:.5g}" for period in sorted(np.median(signal.values["period"]) for signal in likely)
-    )
+    periods = ", ".join(f"{period:.5g}" for period in sorted(np.median(signal.values["period"]) for signal in likely))
     corners = [
         Corner(
             f"the signal at {np.median(s.values['period']):.5g} d",

@@ -25,9 +25,7 @@ JUMP_BUDGET, MAX_TEMPLATES = 200_000, 24
 class _Chains:
     """Metropolis-Hastings on π Lᵝ, one planet at a time."""
 
-    def __init__(
-        self, likelihood: Likelihood, target: Target, z: np.ndarray, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, likelihood: Likelihood, target: Target, z: np.ndarray, rng: np.random.Generator) -> None:
         self.likelihood, self.target, self.rng, self.beta = likelihood, target, rng, 1.0
         self.noise, self.planets = likelihood.noise, likelihood.planets
         self.z, self.log_l = z, target.log_l(z)
@@ -35,10 +33,7 @@ class _Chains:
     def _try(self, z: np.ndarray, log_hastings: np.ndarray | float = 0.0) -> None:
         log_l = self.target.log_l(z)
         log_odds = (
-            self.beta * (log_l - self.log_l)
-            + log_standard_normal(z)
-            - log_standard_normal(self.z)
-            + log_hastings
+            self.beta * (log_l - self.log_l) + log_standard_normal(z) - log_standard_normal(self.z) + log_hastings
         )
         accepted = log_odds > -self.rng.exponential(size=len(z))
         self.z[accepted], self.log_l[accepted] = z[accepted], log_l[accepted]
@@ -56,13 +51,9 @@ class _Chains:
 
     def retune(self) -> None:
         """Periodograms for the noise that the chains now have."""
-        given = self.likelihood.given(
-            self.likelihood.prior.from_normal(np.median(self.z, axis=0, keepdims=True))
-        )
+        given = self.likelihood.given(self.likelihood.prior.from_normal(np.median(self.z, axis=0, keepdims=True)))
         priors = {planet.period: planet for planet in self.planets}
-        self.periodograms = {
-            prior: Periodogram(self.noise, planet, given) for prior, planet in priors.items()
-        }
+        self.periodograms = {prior: Periodogram(self.noise, planet, given) for prior, planet in priors.items()}
 
     def jump(self, index: int) -> None:
         """A new period from the periodogram of the other planets' residuals in one of a few chains; then, for the
@@ -79,9 +70,7 @@ class _Chains:
                 self.rng.integers(count, size=len(old)),
             )
             new = proposal.transform(self.rng.random((len(old), proposal.cube_size)), rows)
-            self._try(
-                self._with(index, new), proposal.log_density(old, rows) - proposal.log_density(new, rows)
-            )
+            self._try(self._with(index, new), proposal.log_density(old, rows) - proposal.log_density(new, rows))
         new = self.rng.standard_normal(old.shape)
         self._try(self._with(index, new), log_standard_normal(old) - log_standard_normal(new))
 
@@ -98,9 +87,7 @@ class _Chains:
             planet.period.transform([0.16, 0.84]),
         )
         drift = relative * period / (self.noise.baseline * np.log(long / short))
-        return np.minimum(
-            np.column_stack([drift, 0.5 * relative, 0.5 * relative, 4 * relative, 4 * relative]), 1
-        )
+        return np.minimum(np.column_stack([drift, 0.5 * relative, 0.5 * relative, 4 * relative, 4 * relative]), 1)
 
     def walk(self, index: int, steps: int) -> None:
         for _ in range(steps):
@@ -128,9 +115,7 @@ class _Chains:
         """A long Crank-Nicolson step within one of the mixture's components, or a jump to any of them."""
         z, size = self.z.copy(), len(self.z)
         share, log_q = mixture.responsibilities(z[:, columns])
-        z[:, columns] = mixture.slide(
-            z[:, columns], share, self.rng.choice([0.5, 0.9, 0.9, 1.0], size), self.rng
-        )
+        z[:, columns] = mixture.slide(z[:, columns], share, self.rng.choice([0.5, 0.9, 0.9, 1.0], size), self.rng)
         self._try(z, log_q - mixture.responsibilities(z[:, columns])[1])
 
     def sample(self) -> np.ndarray:
@@ -168,9 +153,7 @@ class _Chains:
         if count > 1:
             blocks = self.z[:, -5 * count :].reshape(len(self.z), count, 5)
             order = np.argsort(-np.square(blocks[:, :, 1:3]).sum(axis=2), axis=1)
-            self.z[:, -5 * count :] = np.take_along_axis(blocks, order[:, :, None], axis=1).reshape(
-                len(self.z), -1
-            )
+            self.z[:, -5 * count :] = np.take_along_axis(blocks, order[:, :, None], axis=1).reshape(len(self.z), -1)
 
     def _log_p(self) -> np.ndarray:
         return self.beta * self.log_l + log_standard_normal(self.z)
@@ -192,9 +175,7 @@ class _Chains:
         with suppress(np.linalg.LinAlgError):
             mode = climb(log_p, self.z[best, :size].copy(), tolerance=0.5, iterations=12)
             # A draw about the peak, not the peak, since the other chains are measured against this one.
-            trials = (
-                mode.z + self.rng.standard_normal((8, size)) @ np.linalg.cholesky(mode.covariance).T * 0.5
-            )
+            trials = mode.z + self.rng.standard_normal((8, size)) @ np.linalg.cholesky(mode.covariance).T * 0.5
             if (heights := log_p(trials)).max() > self._log_p()[best]:
                 self.z[best, :size] = trials[heights.argmax()]
                 self.log_l[best] = self.target.log_l(self.z[[best]])[0]
@@ -214,7 +195,8 @@ def _one_by_one(chains: _Chains) -> None:
 
 def _all_at_once(chains: _Chains) -> None:
     """From a likelihood flattened twentyfold, so that no early choice binds the later ones."""
-    for chains.beta in np.geomspace(0.05, 1, ANNEALING_SWEEPS + len(chains.planets)):
+    for beta in np.geomspace(0.05, 1, ANNEALING_SWEEPS + len(chains.planets)):
+        chains.beta = beta
         chains.sweep()
         chains.cull()
     for _ in range(2):
@@ -237,9 +219,7 @@ def _without_planets(likelihood: Likelihood, target: Target, size: int, rng: np.
     return chains
 
 
-def _fit(
-    chains: _Chains, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float
-) -> PlanetGuide:
+def _fit(chains: _Chains, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float) -> PlanetGuide:
     """A guide for weighted points. If they are too few to fit, the chains start from them and make more."""
     if weights @ weights > 1 / ENOUGH_DRAWS:
         starts = z[resample(weights, len(chains.z), rng)]
@@ -258,7 +238,5 @@ def explore(
     for _ in range(BURN_IN):
         chains.sweep()
         chains.cull()
-    method = (
-        f"{len(chains.z)} chains with periodogram jumps, {'annealed' if check else 'adding planets in turn'}"
-    )
+    method = f"{len(chains.z)} chains with periodogram jumps, {'annealed' if check else 'adding planets in turn'}"
     return method, _fit(chains, chains.z, np.full(len(chains.z), 1 / len(chains.z)), rng, SPREAD)

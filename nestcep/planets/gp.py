@@ -17,13 +17,9 @@ HYPERPARAMETERS = ("amplitude", "period", "decay", "smoothness")
 REACH = 7.75
 
 
-def covariance(
-    time: np.ndarray, amplitude: float, period: float, decay: float, smoothness: float
-) -> np.ndarray:
+def covariance(time: np.ndarray, amplitude: float, period: float, decay: float, smoothness: float) -> np.ndarray:
     gaps = time[:, None] - time
-    return amplitude**2 * np.exp(
-        -0.5 * ((np.sin(np.pi * gaps / period) / smoothness) ** 2 + (gaps / decay) ** 2)
-    )
+    return amplitude**2 * np.exp(-0.5 * ((np.sin(np.pi * gaps / period) / smoothness) ** 2 + (gaps / decay) ** 2))
 
 
 @inlined

@@ -54,9 +54,7 @@ class _Layout:
             planets = claim(window, frequencies, strengths, free)
             rank[np.flatnonzero(planets >= 0), planets[planets >= 0]] = slot
             filled &= planets >= 0
-        blocks = np.take_along_axis(
-            self.blocks(z), np.argsort(rank, axis=1, kind="stable")[:, :, None], axis=1
-        )
+        blocks = np.take_along_axis(self.blocks(z), np.argsort(rank, axis=1, kind="stable")[:, :, None], axis=1)
         return filled, np.hstack([z[:, : self.first], blocks.reshape(len(z), 5 * self.count)])
 
 
@@ -100,9 +98,7 @@ class PlanetGuide(Density):
 
     appetite = 6
 
-    def __init__(
-        self, layout: _Layout, arrangements: list[_Arrangement], masses: np.ndarray, again: Refit
-    ) -> None:
+    def __init__(self, layout: _Layout, arrangements: list[_Arrangement], masses: np.ndarray, again: Refit) -> None:
         self._again = again
         self.layout, self.arrangements, self.shares = layout, arrangements, masses / masses.sum()
         self.cube_size = 1 + max(sum(density.cube_size for _, density in a.factors) for a in arrangements)
@@ -136,9 +132,7 @@ class PlanetGuide(Density):
             if len(rows := np.flatnonzero(picks == index)):
                 drawn, first = np.empty((len(rows), self.layout.ndim)), 0
                 for columns, density in arrangement.factors:
-                    drawn[:, columns] = density.transform(
-                        cube[rows, first : (first := first + density.cube_size)]
-                    )
+                    drawn[:, columns] = density.transform(cube[rows, first : (first := first + density.cube_size)])
                 drawn += arrangement.shift(drawn)
                 filled, arranged = self.layout.arrange(drawn, arrangement.windows)
                 z[rows] = np.where((filled & (arranged == drawn).all(axis=1))[:, None], drawn, DISCARDED)
@@ -168,22 +162,16 @@ class _Fitter:
             if not p.exchangeable and not p.transit
         ]
         self.loners = [
-            (c, self._guide(z[:, c], weights))
-            for c in own
-            if np.cov(z[:, c[0]], aweights=weights, ddof=0) > LOOSE**2
+            (c, self._guide(z[:, c], weights)) for c in own if np.cov(z[:, c[0]], aweights=weights, ddof=0) > LOOSE**2
         ]
-        self.core = np.setdiff1d(
-            np.arange(layout.first), [column for columns, _ in self.loners for column in columns]
-        )
+        self.core = np.setdiff1d(np.arange(layout.first), [column for columns, _ in self.loners for column in columns])
         if layout.count:
             typical = likelihood.given(likelihood.prior.from_normal((weights @ z)[None]))
             self.periodogram = Periodogram(likelihood.noise, likelihood.planets[-1], typical)
 
     def _guide(self, z: np.ndarray, weights: np.ndarray, most: int = 8) -> Guide:
         """Successive states of a chain are alike, and a mixture left to itself would give each chain a component."""
-        return Guide.fit(
-            z, weights / weights.sum(), self.rng, spread=self.spread, try_warp=most < 4, most=most
-        )
+        return Guide.fit(z, weights / weights.sum(), self.rng, spread=self.spread, try_warp=most < 4, most=most)
 
     def _patterns(self) -> list[tuple[list[Window], np.ndarray]]:
         """The commonest sets of signals, each with the points that it is to cover."""
@@ -268,9 +256,7 @@ class _Fitter:
             masses.append(weights.sum() + FALLBACK_SHARE)
         return arrangements, np.array(masses)
 
-    def _spare(
-        self, z: np.ndarray, weights: np.ndarray, planets: range, window: Window | None = None
-    ) -> _Spare:
+    def _spare(self, z: np.ndarray, weights: np.ndarray, planets: range, window: Window | None = None) -> _Spare:
         """A density for each of some planets, which lie in the `window` if there is one."""
         likelihood, some = self.likelihood, z[self.rng.choice(len(z), 50, p=weights / weights.sum())]
         elements = likelihood.elements(likelihood.prior.from_normal(some))

@@ -18,9 +18,7 @@ class Likelihood:
 
     def __init__(self, noise: Noise, planets: list[Planet]) -> None:
         self.noise, self.planets = noise, planets
-        self.priors = noise.priors | {
-            name: prior for planet in planets for name, prior in planet.priors.items()
-        }
+        self.priors = noise.priors | {name: prior for planet in planets for name, prior in planet.priors.items()}
         self.prior = NamedPriors(self.priors)
         self.ndim, self.names = len(self.prior.names), self.prior.names + tuple(noise.linear)
         self.log_constant = -len(noise.time) * LOG_2PI / 2
@@ -71,9 +69,7 @@ class Likelihood:
 
     def draw(self, points: np.ndarray, normal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         (grams, log_norm), given = self._grams(points), self.given(points)
-        linear, log_g = draw_gaussian(
-            integrate_gaussian(grams + self.noise.linear_prior(given)[0])[1], normal
-        )
+        linear, log_g = draw_gaussian(integrate_gaussian(grams + self.noise.linear_prior(given)[0])[1], normal)
         linear += self.noise.origin
         log_prior = sum(
             prior.log_density(x, given) for prior, x in zip(self.noise.linear.values(), linear.T, strict=True)
@@ -83,8 +79,7 @@ class Likelihood:
     def unexplained(self, points: np.ndarray) -> np.ndarray:
         """The velocities less the planets and the linear terms, (n, rows)."""
         return (
-            self.residuals(self.elements(points))
-            - (points[:, self.ndim :] - self.noise.origin) @ self.noise.design.T
+            self.residuals(self.elements(points)) - (points[:, self.ndim :] - self.noise.origin) @ self.noise.design.T
         )
 
     def pointwise(self, points: np.ndarray) -> np.ndarray:

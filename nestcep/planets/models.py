@@ -24,9 +24,7 @@ def model_of(likelihood: Likelihood) -> Model:
         pointwise=likelihood.pointwise,
         predict=likelihood.predict,
         explorer=partial(explore, likelihood) if count else None,
-        collapsed=Collapsed(
-            tuple(likelihood.noise.linear), likelihood.draw, likelihood.full, approximate=True
-        ),
+        collapsed=Collapsed(tuple(likelihood.noise.linear), likelihood.draw, likelihood.full, approximate=True),
         labels={"n_planets": count},
     )
 

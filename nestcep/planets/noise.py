@@ -1,6 +1,7 @@
 """All that the models of one system share: the data, the noise, and the linear terms that are integrated out."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,10 @@ Given = Mapping[str, np.ndarray]
 
 def chosen(spec: PriorSpec | None, default: Prior) -> Prior:
     return default if spec is None else spec.build()
+
+
+def _trend_width(share: float, given: Given) -> np.ndarray:
+    return share * (given["trend_scale"] + 1e-6)  # never zero, whatever the prior
 
 
 class Noise:
@@ -38,9 +43,7 @@ class Noise:
         self.range = float(np.ptp(self.values)) or 1.0
         stated = series.error[~np.isnan(series.error)]
         self.errors = np.nan_to_num(series.error, nan=np.median(stated) if len(stated) else 1e-3 * self.range)
-        self.jitters = (
-            ["jitter"] if len(self.instruments) == 1 else [f"jitter_{name}" for name in self.instruments]
-        )
+        self.jitters = ["jitter"] if len(self.instruments) == 1 else [f"jitter_{name}" for name in self.instruments]
         self.priors = dict.fromkeys(
             self.jitters, chosen(config.priors.jitter, ModifiedJeffreys(1, max(99, self.range)))
         )
@@ -63,9 +66,7 @@ class Noise:
             across = 2 * (self.time - self.time[0]) / self.baseline - 1
             columns += list(np.polynomial.legendre.legvander(across, config.trend).T[1:])
             for degree, width in enumerate(TREND_WIDTHS[: config.trend], 1):
-                self.linear[f"trend_{degree}"] = Normal(
-                    0, lambda given, w=width: w * (given["trend_scale"] + 1e-6)
-                )  # type: ignore[misc]
+                self.linear[f"trend_{degree}"] = Normal(0, partial(_trend_width, width))
         self.design = np.column_stack(columns).astype(float)
         self.origin = np.append(self.medians, np.zeros(len(columns) - len(self.medians)))
 
@@ -86,7 +87,8 @@ class Noise:
             return
         if len(self.time) > MAX_GP_ROWS:
             raise InputError(
-                f"{self.series.origin}: {len(self.time)} rows, above the Gaussian process's limit of {MAX_GP_ROWS}. Bin them by night."
+                f"{self.series.origin}: {len(self.time)} rows, above the Gaussian process's limit of "
+                f"{MAX_GP_ROWS}. Bin them by night."
             )
         defaults = [
             ModifiedJeffreys(1, max(99, self.range)),
@@ -141,9 +143,9 @@ class Noise:
                 )
         weights, size = 1 / variances, design.shape[1]
         weighted, grams = weights * residuals, np.empty((len(residuals), size + 1, size + 1))
-        grams[:, :-1, :-1] = (
-            weights @ (design[:, :, None] * design[:, None, :]).reshape(-1, size**2)
-        ).reshape(-1, size, size)
+        grams[:, :-1, :-1] = (weights @ (design[:, :, None] * design[:, None, :]).reshape(-1, size**2)).reshape(
+            -1, size, size
+        )
         grams[:, -1, :-1] = grams[:, :-1, -1] = weighted @ design
         grams[:, -1, -1] = np.einsum("ij,ij->i", weighted, residuals)
         return grams, np.log(variances).sum(axis=1)
@@ -174,9 +176,7 @@ class Noise:
     def covariance(self, given: Given, point: int = 0) -> np.ndarray:
         """C (rows, rows) at one point, for a system with a Gaussian process."""
         one = {name: given[name][point : point + 1] for name in self.priors}
-        return gp.covariance(self.time, *self._hyperparameters(one)[0]) + np.diag(
-            self.white_variances(one)[0]
-        )
+        return gp.covariance(self.time, *self._hyperparameters(one)[0]) + np.diag(self.white_variances(one)[0])
 
     def precision(self, given: Given) -> tuple[np.ndarray, np.ndarray]:
         """At one point, C⁻¹ with the linear terms integrated out, as diag(d) − U Uᵀ: d (rows,) and U (rows, rank)."""

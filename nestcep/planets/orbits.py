@@ -51,11 +51,7 @@ class Planet:
             anomaly = given[self.name("longitude")] - omega
         else:  # at conjunction the true anomaly is π/2 − ω
             eccentric = 2 * np.arctan(np.sqrt((1 - e) / (1 + e)) * np.tan(np.pi / 4 - omega / 2))
-            anomaly = (
-                eccentric
-                - e * np.sin(eccentric)
-                + 2 * np.pi * (epoch - given[self.name("conjunction")]) / period
-            )
+            anomaly = eccentric - e * np.sin(eccentric) + 2 * np.pi * (epoch - given[self.name("conjunction")]) / period
         return np.column_stack([period, amplitude, e, omega, anomaly])
 
 
@@ -63,21 +59,18 @@ def line_up(config: Config, noise: Noise, count: int) -> list[Planet]:
     """`count` planets: those that transit, those with period windows, then exchangeable ones."""
     amplitude = chosen(config.priors.semi_amplitude, ModifiedJeffreys(1, max(999, 3 * noise.range)))
     eccentricity = chosen(config.priors.eccentricity, Rayleigh(0.2, 0.99))
-    period = chosen(
-        config.priors.period, LogUniform(SHORTEST_PERIOD, max(LONGEST_BASELINES * noise.baseline, 10))
-    )
+    period = chosen(config.priors.period, LogUniform(SHORTEST_PERIOD, max(LONGEST_BASELINES * noise.baseline, 10)))
     if count < len(config.transiting):
         raise InputError(f"{len(config.transiting)} planets transit, so a model cannot have {count}.")
     planets = []
     for known in config.transiting:
         if abs(known.conjunction - noise.epoch) > 30_000:
             raise InputError(
-                f"the conjunction of {known.name}, {known.conjunction}, is not on the data's zero point of time. Count it as the file does."
+                f"the conjunction of {known.name}, {known.conjunction}, is not on the data's zero point "
+                "of time. Count it as the file does."
             )
         own = Rayleigh(1e-9) if known.circular else eccentricity
-        planets.append(
-            Planet(known.name, Normal(known.period, known.period_error), amplitude, own, transit=known)
-        )
+        planets.append(Planet(known.name, Normal(known.period, known.period_error), amplitude, own, transit=known))
     for index in range(count - len(planets)):
         free = index >= len(config.period_windows)
         prior = period if free else LogUniform(*config.period_windows[index])

@@ -18,7 +18,8 @@ from nestcep.weights import LOG_2PI, log_standard_normal
 OVERSAMPLING = 6
 MAX_FREQUENCIES = 3_000_000
 BLOCK = 256
-# The proposal's amplitudes and eccentricities are wider than the fit's and the prior's, and this share of its frequencies follows the prior.
+# The proposal's amplitudes and eccentricities are wider than the fit's and the prior's.
+# A share of its frequencies follows the prior.
 WIDEN, PRIOR_SHARE = 1.3, 0.1
 
 
@@ -31,7 +32,8 @@ class Periodogram:
         count = max(int((high - low) * noise.baseline * OVERSAMPLING), 20)
         if count > MAX_FREQUENCIES:
             raise InputError(
-                f"periods down to {1 / high:.3g} d over {noise.baseline:.0f} d are too many to search. Raise the shortest period."
+                f"periods down to {1 / high:.3g} d over {noise.baseline:.0f} d are too many to search. "
+                "Raise the shortest period."
             )
         self.step = (high - low) / count
         self.frequencies = high - self.step * (np.arange(count) + 0.5)
@@ -61,9 +63,7 @@ class Periodogram:
         angle = -2j * np.pi * harmonic * self.noise.time
         starts = np.exp(np.outer(self.frequencies[::BLOCK], angle)).astype(precision)
         within = np.exp(np.outer(angle, -self.step * np.arange(BLOCK))).astype(precision)
-        return np.array(
-            [((starts * v.astype(precision)) @ within).ravel()[: len(self.frequencies)] for v in vectors]
-        )
+        return np.array([((starts * v.astype(precision)) @ within).ravel()[: len(self.frequencies)] for v in vectors])
 
     def proposal(
         self, residuals: np.ndarray, beta: np.ndarray | float = 1.0, window: Window | None = None
@@ -83,9 +83,7 @@ class Periodogram:
         rungs = (np.log(sizes / scale[0]) / np.log(scale[1] / scale[0])).astype(int)
         log_weights = gains / (2 * widths**2) + heights[rungs] + np.log(self.masses / (self.a * self.c))
         if window is not None:
-            log_weights -= 1e3 * (
-                np.abs(self.frequencies - sum(window) / 2) > (window[1] - window[0] + self.step) / 2
-            )
+            log_weights -= 1e3 * (np.abs(self.frequencies - sum(window) / 2) > (window[1] - window[0] + self.step) / 2)
         weights = np.exp(np.maximum(log_weights - log_weights.max(axis=1, keepdims=True), -50))
         weights = (1 - PRIOR_SHARE) * weights / weights.sum(axis=1, keepdims=True) + PRIOR_SHARE * self.masses
         return Proposal(self, weights, first, second, WIDEN * widths[:, 0])
@@ -111,9 +109,7 @@ class Proposal:
         grid, count, noise = self.grid, len(self.grid.masses), from_cube(cube[:, :5])
         cells = (np.searchsorted(self.cumulative, rows + cube[:, 5]) - rows * count).clip(0, count - 1)
         imaginary = (self.second[rows, cells] + self.widths[rows] * noise[:, 2]) / grid.c[cells]
-        real = (
-            self.first[rows, cells] + self.widths[rows] * noise[:, 1] - grid.b[cells] * imaginary
-        ) / grid.a[cells]
+        real = (self.first[rows, cells] + self.widths[rows] * noise[:, 1] - grid.b[cells] * imaginary) / grid.a[cells]
         polar = np.column_stack([np.hypot(real, imaginary), np.arctan2(imaginary, real)])
         z = np.column_stack(
             [
@@ -134,9 +130,7 @@ class Proposal:
         misses += (grid.c[cells] * imaginary - self.second[rows, cells]) ** 2
         log_plane = np.log(grid.a[cells] * grid.c[cells] / widths**2) - misses / (2 * widths**2) - LOG_2PI
         log_eccentric = log_standard_normal(z[:, 3:] / WIDEN) - 2 * np.log(WIDEN)
-        log_prior = np.maximum(grid.amplitude.radius.log_density(size), -700) - np.log(
-            2 * np.pi * size + 1e-300
-        )
+        log_prior = np.maximum(grid.amplitude.radius.log_density(size), -700) - np.log(2 * np.pi * size + 1e-300)
         return (
             np.log(self.weights[rows, cells] / grid.masses[cells])
             + log_plane

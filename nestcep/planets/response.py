@@ -36,17 +36,13 @@ class Response:
         z = z[resample(weights, SAMPLES, np.random.default_rng(0))]
         centre, steps = z.mean(axis=0), 0.3 * z[:, columns].std(axis=0) + 1e-12
         moves = steps[:, None] * np.eye(len(centre))[columns]
-        jacobian = (self._curve(centre + moves, held) - self._curve(centre - moves, held)) / (
-            2 * steps[:, None]
-        )
+        jacobian = (self._curve(centre + moves, held) - self._curve(centre - moves, held)) / (2 * steps[:, None])
         pulled = self._weigh(jacobian)
         self.matrix = -np.linalg.solve(pulled @ jacobian.T + np.eye(len(columns)), pulled)
         self.left = self._weigh(likelihood.noise.values - self._curve(z, held).mean(axis=0))
         gains = self._gain(self._curve(z, self.loose))
         self.limits, centred = (gains.min(), gains.max() + gains.std()), gains - gains.mean()
-        self.slopes = (
-            (columns < len(likelihood.noise.priors)) * (centred @ z[:, columns]) / (centred @ centred + 1)
-        )
+        self.slopes = (columns < len(likelihood.noise.priors)) * (centred @ z[:, columns]) / (centred @ centred + 1)
 
     def _curve(self, z: np.ndarray, planets: list[int]) -> np.ndarray:
         elements = self.likelihood.elements(self.likelihood.prior.from_normal(z))[:, planets]

@@ -40,7 +40,8 @@ def find_windows(
 
     This is the true inclusion probability of Hara et al. (2022). NaN marks a planet that a sample lacks.
     """
-    free, found, width = ~np.isnan(frequencies), [], WINDOW / baseline
+    free, width = ~np.isnan(frequencies), WINDOW / baseline
+    found: list[tuple[Window, np.ndarray]] = []
     while free.any() and len(found) < 40:
         order = np.argsort(frequencies[free])
         rising, mass = frequencies[free][order], np.broadcast_to(weights[:, None], free.shape)[free][order]
@@ -70,9 +71,7 @@ class Signal:
 def _are_rivals(first: float, second: float, baseline: float) -> bool:
     """Whether two frequencies are daily or yearly aliases, or neighbours."""
     tolerance = WINDOW / baseline
-    daily = any(
-        abs(gap - day) < tolerance + 0.003 for day in DAILY for gap in (first + second, abs(first - second))
-    )
+    daily = any(abs(gap - day) < tolerance + 0.003 for day in DAILY for gap in (first + second, abs(first - second)))
     return daily or abs(first - second) < 2 * tolerance or abs(abs(first - second) - 1 / 365.25) < tolerance
 
 

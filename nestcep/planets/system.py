@@ -41,16 +41,16 @@ class System:
         series, instruments = self.velocities, len(set(self.velocities.source))
         if instruments > MAX_INSTRUMENTS:
             raise InputError(
-                f"{series.origin}: {instruments} instruments, above the limit of {MAX_INSTRUMENTS}. Is that the right column?"
+                f"{series.origin}: {instruments} instruments, above the limit of {MAX_INSTRUMENTS}. Is "
+                "that the right column?"
             )
         if len(set(series.time)) < FEWEST_ROWS + instruments - 1 or not np.ptp(series.value):
             raise InputError(
-                f"{series.origin}: too few rows ({len(series)}). {FEWEST_ROWS + instruments - 1} different ones are needed."
+                f"{series.origin}: too few rows ({len(series)}). {FEWEST_ROWS + instruments - 1} "
+                "different ones are needed."
             )
         if len(series) > MAX_ROWS:
-            raise InputError(
-                f"{series.origin}: {len(series)} rows, above the limit of {MAX_ROWS}. Bin them by night."
-            )
+            raise InputError(f"{series.origin}: {len(series)} rows, above the limit of {MAX_ROWS}. Bin them by night.")
         if any(np.shape(values) != series.time.shape for values in self.regressors.values()):
             raise InputError(f"{self.name}: each regressor needs one value for each velocity.")
 
@@ -70,8 +70,7 @@ def read_system(
     regressors = {str(name): _regressor(readings, name)[kept] for name in config.regressors}
     zero = parts[0].time[0] - readings[0].series.time[0]
     transiting = [
-        p.model_copy(update={"conjunction": p.conjunction + zero * (p.conjunction < 2e6)})
-        for p in config.transiting
+        p.model_copy(update={"conjunction": p.conjunction + zero * (p.conjunction < 2e6)}) for p in config.transiting
     ]
     config = config.model_copy(update={"transiting": transiting})
     return System(config.name or paths[0].stem, Series.join(parts).take(kept), regressors, config, notes)
@@ -79,9 +78,7 @@ def read_system(
 
 def _read(path: Path, config: Config) -> Reading:
     """A unit that the file states comes before the user's."""
-    spec = FileSpec(
-        path=str(path), columns=config.columns, where=config.where, time_format=config.time_format
-    )
+    spec = FileSpec(path=str(path), columns=config.columns, where=config.where, time_format=config.time_format)
     table = open_table(spec, Path(), VELOCITY, config.name)
     reading = read_series(table, spec, VELOCITY)
     if reading.unit_stated:
@@ -89,14 +86,11 @@ def _read(path: Path, config: Config) -> Reading:
     if config.unit is not None:
         return read_series(table, spec.model_copy(update={"unit": config.unit}), VELOCITY)
     errors, scatter = reading.series.error[~np.isnan(reading.series.error)], reading.series.value.std()
-    if (
-        np.median(errors) < IMPLAUSIBLE_ERROR
-        if len(errors)
-        else len(table.cells) > 1 and scatter < IMPLAUSIBLE_SCATTER
-    ):
+    if np.median(errors) < IMPLAUSIBLE_ERROR if len(errors) else len(table.cells) > 1 and scatter < IMPLAUSIBLE_SCATTER:
         size = f"errors of {np.median(errors):.2g}" if len(errors) else f"a scatter of {scatter:.2g}"
         raise table.error(
-            f"the file states no unit, and {size} would be implausible in m/s. Add --unit km/s (or m/s, if that is right).",
+            f"the file states no unit, and {size} would be implausible in m/s. Add --unit km/s (or m/s, "
+            "if that is right).",
             0,
         )
     return reading

@@ -16,16 +16,12 @@ def draw_chart(chart: Chart) -> Figure:
     figure = new_figure(6.4 if columns == 1 else 10.5, 4.2 * rows)
     for panel, cell in zip(chart.panels, figure.subfigures(rows, columns, squeeze=False).flat, strict=False):
         heights = [3, 1] if panel.residuals else [1]
-        _draw_panel(
-            panel, cell.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-        )
+        _draw_panel(panel, cell.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0])
     return figure
 
 
 def _draw_panel(panel: Panel, axes: np.ndarray) -> None:
-    for ax, traces, label in zip(
-        axes, (panel.traces, panel.residuals), (panel.y_label, "residual"), strict=False
-    ):
+    for ax, traces, label in zip(axes, (panel.traces, panel.residuals), (panel.y_label, "residual"), strict=False):
         for index, trace in enumerate(traces):
             _draw_trace(ax, trace, index)
         ax.set_ylabel(label)

@@ -75,19 +75,13 @@ def _grid(result: Comparison, across: str, up: str) -> Figure:
     xs, ys = (result.marginal(label) for label in (across, up))
     grid = np.zeros((len(ys), len(xs)))
     for name, evidence in result.items():
-        grid[list(ys).index(evidence.labels[up]), list(xs).index(evidence.labels[across])] += (
-            result.probabilities[name]
-        )
+        grid[list(ys).index(evidence.labels[up]), list(xs).index(evidence.labels[across])] += result.probabilities[name]
     figure = new_figure(6.4, 5.4)
     axes = figure.subplot_mosaic("t.\ngr", width_ratios=[5, 1], height_ratios=[1, 5])
-    mesh = axes["g"].pcolormesh(
-        list(xs), list(ys), np.maximum(grid, 1e-5), norm=LogNorm(1e-5, 1), cmap="Blues"
-    )
+    mesh = axes["g"].pcolormesh(list(xs), list(ys), np.maximum(grid, 1e-5), norm=LogNorm(1e-5, 1), cmap="Blues")
     for row, column in np.argwhere(grid >= 0.01):
         text = f"{100 * grid[row, column]:.0f}"
-        axes["g"].text(
-            list(xs)[column], list(ys)[row], text, ha="center", va="center", color="white", fontsize=7
-        )
+        axes["g"].text(list(xs)[column], list(ys)[row], text, ha="center", va="center", color="white", fontsize=7)
     axes["g"].set(xlabel=across.replace("_", " "), ylabel=up.replace("_", " "))
     for axis in axes["g"].xaxis, axes["g"].yaxis:
         axis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
@@ -144,9 +138,7 @@ def shares(result: Comparison, name: str) -> Figure:
         if name in e.samples
     ]
     named = [
-        (f"{shorten(n)} ({result.probabilities[n]:.0%})", h)
-        for n, h in parts[:6]
-        if result.probabilities[n] > 0.005
+        (f"{shorten(n)} ({result.probabilities[n]:.0%})", h) for n, h in parts[:6] if result.probabilities[n] > 0.005
     ]
     rest = [("other models", sum(h for _, h in parts[len(named) :]))] * (len(parts) > len(named))
     ax, floor = figure.subplots(), np.zeros(len(edges) - 1)

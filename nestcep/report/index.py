@@ -47,10 +47,7 @@ def as_listing(catalogue: Catalogue) -> Listing:
                 for v in leading.values()
             ),
         ]
-        + [
-            with_error(e.averaged[name]["mean"], e.averaged[name]["sd"]) if name in e.averaged else ""
-            for name in units
-        ]
+        + [with_error(e.averaged[name]["mean"], e.averaged[name]["sd"]) if name in e.averaged else "" for name in units]
         for e, leading in zip(catalogue.entries, catalogue.leading, strict=True)
     ]
     return Listing("Results", header, rows)
@@ -58,10 +55,7 @@ def as_listing(catalogue: Catalogue) -> Listing:
 
 def _latex(listing: Listing) -> str:
     def line(cells: list[str]) -> str:
-        return (
-            " & ".join("".join(LATEX.get(character, character) for character in cell) for cell in cells)
-            + r" \\"
-        )
+        return " & ".join("".join(LATEX.get(character, character) for character in cell) for cell in cells) + r" \\"
 
     parts = [
         rf"\begin{{tabular}}{{ll{'r' * (len(listing.header) - 2)}}}",
@@ -99,11 +93,7 @@ def _ecsv(catalogue: Catalogue) -> str:
 def render_index(catalogue: Catalogue) -> dict[str, bytes]:
     """The files by relative path."""
     listing = as_listing(catalogue)
-    pictures, files = render_figures(
-        (chart.name, chart.caption, draw_chart(chart)) for chart in catalogue.charts
-    )
-    page = TEMPLATES.get_template("index.html").render(
-        catalogue=catalogue, results=listing, pictures=pictures
-    )
+    pictures, files = render_figures((chart.name, chart.caption, draw_chart(chart)) for chart in catalogue.charts)
+    page = TEMPLATES.get_template("index.html").render(catalogue=catalogue, results=listing, pictures=pictures)
     texts = {"index.html": page, "catalogue.ecsv": _ecsv(catalogue), "catalogue.tex": _latex(listing)}
     return files | {name: text.encode() for name, text in texts.items()}

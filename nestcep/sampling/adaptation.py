@@ -28,9 +28,7 @@ class _Pool:
         """Add draws from `guide`, and return ln of their own weights."""
         z = guide.sample(size, self.rng)
         log_l = self.target.log_l(z)
-        return self.add(
-            guide, Draws(z, np.empty((size, 0)), log_l, log_weights(z, log_l, guide.log_density(z)))
-        )
+        return self.add(guide, Draws(z, np.empty((size, 0)), log_l, log_weights(z, log_l, guide.log_density(z))))
 
     def add(self, guide: Density, draws: Draws) -> np.ndarray:
         # Light draws are thinned, and the survivors count for more, so that later guides weigh few points.
@@ -62,9 +60,7 @@ class _Pool:
         log_w, latest = self.log_w, self.guides[-1]
         # Flattening poor weights keeps the fit from shrinking onto a few lucky draws.
         fewest = min(20 * (self.target.ndim + 5), len(log_w) / 4)
-        plain, thin = (
-            normalise(power_for_size(x, fewest) * x) for x in (log_w, log_w + self.log_p - self.log_latest)
-        )
+        plain, thin = (normalise(power_for_size(x, fewest) * x) for x in (log_w, log_w + self.log_p - self.log_latest))
         return latest.refit(
             self.z, (1 - THIN_SHARE) * plain + THIN_SHARE * thin, self.rng, spread, len(self.guides) - 1
         )

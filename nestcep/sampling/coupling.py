@@ -72,9 +72,7 @@ def _suspects(y: np.ndarray, weights: np.ndarray) -> list[tuple[int, int]]:
     pairs = set()
     for predictor, response in (squares, x), (x, standardise(np.log(np.abs(x) + 1e-3))):
         correlations = np.abs((predictor.T * weights) @ response) * (1 - np.eye(y.shape[1]))
-        pairs |= {
-            (int(row.argmax()), column) for column, row in enumerate(correlations.T) if row.max() > 0.15
-        }
+        pairs |= {(int(row.argmax()), column) for column, row in enumerate(correlations.T) if row.max() > 0.15}
     return sorted(pairs)
 
 
@@ -83,7 +81,7 @@ def fit_couplings(y: np.ndarray, counts: np.ndarray) -> tuple[tuple[Coupling, ..
     y, weights, couplings = y.copy(), counts / counts.sum(), []
     for _ in range(2):
         fits = sorted((_fit(y, weights, *pair) for pair in _suspects(y, weights)), key=lambda fit: -fit[0])
-        changed, sources = set(), set()
+        changed, sources = set[int](), set[int]()
         for gain, coupling in fits:
             free = coupling.source not in changed and coupling.column not in changed | sources
             if free and gain > WORTHWHILE + 15 / counts.sum():

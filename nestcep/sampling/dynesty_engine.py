@@ -7,7 +7,7 @@ import numpy as np
 from dynesty import NestedSampler
 from dynesty.internal_samplers import InternalSampler, SamplerReturn
 
-from nestcep.sampling.proposals import Stop, Proposals
+from nestcep.sampling.proposals import Proposals, Stop
 
 
 class _FromProposals(InternalSampler):

@@ -19,7 +19,7 @@ from nestcep.weights import log_sum, normalise, power_for_size
 MAX_STAGES = 2000
 MAX_PRIOR_DRAWS = 2_000_000
 SURVIVING_SHARE, TEMPERING_SHARE = 0.35, 0.5
-CROWD = 5
+CROWD, WALKERS_PER_PARAMETER = 5, 20
 # The share of a nested cloud's weight that is spread over its stages, whose volumes are only rough.
 SPREAD_SHARE = 0.2
 # Running well past the posterior's bulk finds a narrow peak on top of a broad one.
@@ -59,12 +59,14 @@ def draw_possible(target: Target, size: int, rng: np.random.Generator, limit: fl
     return Walkers(z, log_l, np.full(len(z), 1 / len(z))), float(np.log(len(z) / drawn))
 
 
-def _plan(target: Target, size: int, stage: int, limit: float) -> tuple[int, int]:
+def _plan(target: Target, mover: Mover, size: int, stage: int, limit: float) -> tuple[int, int]:
     """A stage's walkers, and the most steps for them: fewer as the budget runs down, so that it lasts.
 
-    Modes part ways early, and one with a small basin is lost then or never. So the first stages are crowded.
+    Modes part ways early, and one with a small basin is lost then or never. So the first stages are crowded,
+    and so is any stage with many components to keep alive.
     """
-    walkers = int(size * (1 + (CROWD - 1) * 0.88**stage))
+    needed = WALKERS_PER_PARAMETER * (target.ndim + 3) * mover.mixture.size if stage else 0
+    walkers = int(np.clip(needed, size * (1 + (CROWD - 1) * 0.88**stage), size * CROWD))
     affordable = (limit - target.calls) / walkers
     return walkers, int(min(10 + target.ndim, max(affordable / 8, 1), affordable))
 
@@ -88,7 +90,7 @@ def explore_nested(target: Target, size: int, rng: np.random.Generator, max_call
             threshold = log_l[log_l < threshold].max(initial=-np.inf)
         alive = log_l > threshold
         complete = log_l.max() + log_volume < log_z + LOG_REMAINDER or np.ptp(log_l) < 0.01
-        count, steps = _plan(target, size, stage, limit)
+        count, steps = _plan(target, mover, size, stage, limit)
         if complete or stage == MAX_STAGES or not steps:
             break
         dead_z.append(live.z[~alive])
@@ -109,7 +111,7 @@ def explore_tempered(target: Target, size: int, rng: np.random.Generator, max_ca
     walkers, log_z = draw_possible(target, CROWD * size, rng, limit)
     beta = 0.0
     for stage in range(MAX_STAGES):
-        count, steps = _plan(target, size, stage, limit)
+        count, steps = _plan(target, mover, size, stage, limit)
         if not steps:
             break
         log_l = walkers.log_l
@@ -118,10 +120,7 @@ def explore_tempered(target: Target, size: int, rng: np.random.Generator, max_ca
         log_z += log_sum(log_w := rise * log_l + np.log(walkers.weights))
         walkers = mover.advance(walkers, normalise(rise * log_l), partial(np.multiply, beta), count, steps)
         # At β = 1 the walkers may still be climbing into a mode that they have only just found.
-        if (
-            beta == 1
-            and walkers.weights @ walkers.log_l - normalise(log_w) @ log_l <= 0.2 * walkers.log_l.std() + 1e-6
-        ):
+        if beta == 1 and walkers.weights @ walkers.log_l - normalise(log_w) @ log_l <= 0.2 * walkers.log_l.std() + 1e-6:
             return Cloud(walkers.z, walkers.weights, log_z, True, mover.mixture)
     log_w = (1 - beta) * walkers.log_l + np.log(walkers.weights)
     return Cloud(walkers.z, normalise(log_w), log_z + log_sum(log_w), False)

@@ -155,9 +155,7 @@ class MixtureFitter:
             squared = along * along
             variance = weights @ squared + 1e-60
             # Kurtosis less squared skewness is 3 for a Gaussian and 1 for two points.
-            peakedness = (
-                weights @ (squared * squared) / variance**2 - (weights @ (squared * along)) ** 2 / variance**3
-            )
+            peakedness = weights @ (squared * squared) / variance**2 - (weights @ (squared * along)) ** 2 / variance**3
             peakedness[-1] -= 0.3
             if peakedness.min() > 2 and weights @ (radii - weights @ radii) ** 2 > 3 * self.ndim:
                 side[members] = radii > np.median(radii)

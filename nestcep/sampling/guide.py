@@ -86,7 +86,7 @@ class Guide(Density):
         if try_warp:
             warps.append(warps[0].gaussianising(z, weights))
         start = earlier.mixture.responsibilities(earlier.warp.forward(z)[0])[0] if earlier else None
-        fits = []
+        fits: list[tuple[float, Guide]] = []
         for warp in warps:
             y, log_jacobian = warp.forward(z)
             mixture, score = MixtureFitter(y, weights, rng, most).fit(start)
@@ -102,9 +102,7 @@ class Guide(Density):
             )
         return max(fits, key=lambda fit: fit[0])[1]
 
-    def refit(
-        self, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float, step: int
-    ) -> "Guide":
+    def refit(self, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float, step: int) -> "Guide":
         try_warp = step % 2 == 0 or self.warp.knots is not None
         return self.fit(
             z, weights, rng, periodic=tuple(self.warp.turns), spread=spread, try_warp=try_warp, earlier=self
@@ -112,7 +110,7 @@ class Guide(Density):
 
     @property
     def cube_size(self) -> int:  # type: ignore[override]
-        """One coordinate per parameter, one each for the backstop, the component and its kind, and two for the t scale."""
+        """One coordinate per parameter; one each for backstop, component and kind; two for the t scale."""
         return self.mixture.ndim + 5
 
     @property
@@ -121,9 +119,7 @@ class Guide(Density):
 
     def transform(self, cube: np.ndarray) -> np.ndarray:
         noise, components, kind = from_cube(cube[:, :-5]), self.mixture.pick(cube[:, -4]), cube[:, -3]
-        chi_squared = -2 * np.log(
-            np.clip(cube[:, -2] * cube[:, -1], 1e-300, 1 - 1e-16)
-        )  # four degrees of freedom
+        chi_squared = -2 * np.log(np.clip(cube[:, -2] * cube[:, -1], 1e-300, 1 - 1e-16))  # four degrees of freedom
         scale = self._width * np.where(kind < HEAVY_SHARE, np.sqrt(DEGREES_OF_FREEDOM / chi_squared), 1)
         y = self.mixture.means[components] + self.mixture.offsets(components, noise * scale[:, None])
         z = np.where(kind[:, None] > 1 - PRIOR_SHARE, noise, self.warp.backward(y))
@@ -145,6 +141,4 @@ class Guide(Density):
         log_q = np.logaddexp(fitted + log_jacobian, np.log(PRIOR_SHARE) + log_standard_normal(z))
         if self.backstop is None:
             return log_q
-        return np.logaddexp(
-            np.log1p(-BACKSTOP_SHARE) + log_q, np.log(BACKSTOP_SHARE) + self.backstop.log_density(z)
-        )
+        return np.logaddexp(np.log1p(-BACKSTOP_SHARE) + log_q, np.log(BACKSTOP_SHARE) + self.backstop.log_density(z))

@@ -41,9 +41,7 @@ def run_guided(
 ) -> tuple[NestedRun, Draws]:
     """The run, and every draw that it made. `full` runs a collapsed model on its full likelihood."""
     proposals = Proposals(target, guide, rng, n_live, max_calls, full)
-    cube, log_l, births, complete = import_module(f"nestcep.sampling.{engine}_engine").run(
-        proposals, REMAINDER
-    )
+    cube, log_l, births, complete = import_module(f"nestcep.sampling.{engine}_engine").run(proposals, REMAINDER)
     order = np.argsort(log_l)
     with np.errstate(all="ignore"):  # the guide's far tails, which have no weight
         points = target.model.prior.from_normal(guide.transform(cube[order]))

@@ -16,9 +16,7 @@ class Mixture:
         self.size, self.ndim = means.shape
         self.roots = np.linalg.cholesky(covariances)
         self.whiteners = np.linalg.inv(self.roots)
-        self.log_heights = np.log(self.weights) - np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(
-            axis=1
-        )
+        self.log_heights = np.log(self.weights) - np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
 
     def squared_radii(self, x: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances (k, n) of points (n, ndim)."""
@@ -49,9 +47,7 @@ class Mixture:
             shaped[members] = noise[members] @ root.T
         return shaped
 
-    def slide(
-        self, x: np.ndarray, share: np.ndarray, step: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
+    def slide(self, x: np.ndarray, share: np.ndarray, step: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Moves that are reversible for this density: a Crank-Nicolson step (Cotter et al. 2013) within a component
         that holds the point by its `share` (k, n); or, where the `step` (n,) is 1, a new draw."""
         u = rng.random(len(x))

@@ -56,9 +56,7 @@ class Mover:
         self.odds = np.array([0.6, 0.25, 0.15])
         self.slide = 0.5
 
-    def advance(
-        self, walkers: Walkers, factors: np.ndarray, score: Score, size: int, max_steps: int
-    ) -> Walkers:
+    def advance(self, walkers: Walkers, factors: np.ndarray, score: Score, size: int, max_steps: int) -> Walkers:
         """`size` walkers on π(z) exp(score(ln L)), from ones that follow it once weighted by `factors` (n,)."""
         # Copies of a walker that has not moved are one piece of evidence about the shape.
         _, first, copy_of = np.unique(walkers.z[:, 0], return_index=True, return_inverse=True)
@@ -74,21 +72,19 @@ class Mover:
         self.mixture = fitter.refit(getattr(self, "mixture", None))
         masses = self.mixture.responsibilities(z)[0] @ weights + 1e-300
         boosts = np.clip(FAIR_SHARE / len(masses) / masses, 1, MAX_BOOST)
-        self.mixture = Mixture(masses * boosts, self.mixture.means, self.mixture.covariances)
+        # A component fitted to few points hugs them, and jumps would then drain its mode.
+        slack = 1 + 4 / np.maximum(self.mixture.weights * fitter.count / (1 + 2 / z.shape[1]), 2)
+        self.mixture = Mixture(masses * boosts, self.mixture.means, slack[:, None, None] * self.mixture.covariances)
         starts = resample(weights * (boosts @ self.mixture.responsibilities(z)[0]), size, self.rng)
         return self._walk(z[starts], log_l[starts], boosts, score, max_steps)
 
-    def _walk(
-        self, z: np.ndarray, log_l: np.ndarray, boosts: np.ndarray, score: Score, max_steps: int
-    ) -> Walkers:
+    def _walk(self, z: np.ndarray, log_l: np.ndarray, boosts: np.ndarray, score: Score, max_steps: int) -> Walkers:
         """Metropolis-Hastings on the density times the boost of each walker's components."""
 
         def state(z: np.ndarray, log_l: np.ndarray) -> State:
             share, log_q = self.mixture.responsibilities(z)
             log_boost = np.log(boosts @ share)
-            return State(
-                z.T, log_l, score(log_l) + log_standard_normal(z) + log_boost, log_boost, share, log_q
-            )
+            return State(z.T, log_l, score(log_l) + log_standard_normal(z) + log_boost, log_boost, share, log_q)
 
         now, size = state(z, log_l), len(z)
         travelled, tried, gained = np.zeros(size), np.full(3, 1e-9), np.zeros(3)

@@ -53,9 +53,7 @@ def climb(
         ahead, behind = (values[1:] - log_p).reshape(2, -1)
         gradient, bends = (ahead - behind)[:ndim] / (2 * PROBE), -(ahead + behind) / PROBE**2
         curvature = np.diag(bends[:ndim])
-        curvature[first, second] = curvature[second, first] = (
-            bends[ndim:] - bends[first] - bends[second]
-        ) / 2
+        curvature[first, second] = curvature[second, first] = (bends[ndim:] - bends[first] - bends[second]) / 2
         eigenvalues, vectors = np.linalg.eigh(curvature)
         # Saddles are climbed like peaks, and no direction is taken to be much wider than the prior.
         eigenvalues = np.maximum(np.abs(eigenvalues), 0.25 * np.square(vectors.T @ axes).sum(axis=1))
@@ -84,6 +82,4 @@ def find_modes(target: Target, starts: np.ndarray) -> list[Mode]:
 def laplace_mixture(modes: list[Mode]) -> Mixture:
     """A Gaussian on each mode. None gets a tiny weight, since Laplace's masses are rough."""
     weights = normalise(np.array([mode.log_mass for mode in modes])) + 0.05
-    return Mixture(
-        weights, np.array([mode.z for mode in modes]), np.array([mode.covariance for mode in modes])
-    )
+    return Mixture(weights, np.array([mode.z for mode in modes]), np.array([mode.covariance for mode in modes]))

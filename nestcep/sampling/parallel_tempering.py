@@ -69,9 +69,7 @@ class _Ladder:
     def _difference(self) -> np.ndarray:
         """Differential evolution from the archive (ter Braak & Vrugt 2008), at a random scale."""
         first, second = self.rng.integers(self.archive.shape[1], size=(2, self.z.shape[1]))
-        scale = np.minimum(
-            np.exp(self.rng.uniform(-4, 1, self.log_l.shape)) * 1.7 / np.sqrt(self.target.ndim), 1
-        )
+        scale = np.minimum(np.exp(self.rng.uniform(-4, 1, self.log_l.shape)) * 1.7 / np.sqrt(self.target.ndim), 1)
         return self.z + scale[:, :, None] * (self.archive[:, first] - self.archive[:, second])
 
     def _accept(self, z: np.ndarray, log_hastings: np.ndarray | float) -> np.ndarray:

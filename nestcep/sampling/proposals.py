@@ -54,9 +54,7 @@ class Proposals:
             return False
         log_w = np.concatenate([draws.log_w for draws in self.draws])
         left = log_w > threshold
-        return bool(
-            left.any() and left.mean() < SETTLED_VOLUME and normalise(log_w)[left].sum() < SETTLED_REMAINDER
-        )
+        return bool(left.any() and left.mean() < SETTLED_VOLUME and normalise(log_w)[left].sum() < SETTLED_REMAINDER)
 
     def next_above(self, threshold: float) -> tuple[np.ndarray, float]:
         """A uniform point of the cube with a likelihood above `threshold`, and that likelihood."""
@@ -71,6 +69,4 @@ class Proposals:
                 raise Stop
             cube = self.rng.random((size, self.guide.cube_size))
             values = self.log_likelihood(cube)
-            self._queue.extend(
-                zip(cube[values > threshold], values[values > threshold].tolist(), strict=True)
-            )
+            self._queue.extend(zip(cube[values > threshold], values[values > threshold].tolist(), strict=True))

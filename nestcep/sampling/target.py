@@ -74,9 +74,7 @@ class Target:
         collapsed, log_l = self._evaluate(z, full, rng)
         return Draws(z, collapsed, log_l, log_weights(z, log_l, log_q))
 
-    def _evaluate(
-        self, z: np.ndarray, full: bool, rng: np.random.Generator | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _evaluate(self, z: np.ndarray, full: bool, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
         collapsed = self.model.collapsed if full else None
         beta, log_l = np.zeros((len(z), len(collapsed.names) if collapsed else 0)), np.full(len(z), -np.inf)
         inside = np.abs(z).max(axis=1) < Z_LIMIT
@@ -94,9 +92,7 @@ class Target:
         log_l[inside] = self.model.checked(log_ratio, theta) + log_correction
         return beta, log_l
 
-    def _noise(
-        self, shape: tuple[int, int], rng: np.random.Generator | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _noise(self, shape: tuple[int, int], rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
         """Noise for the collapsed parameters, and ln[N(noise; 0, I) / its density]."""
         if rng is None:
             return np.zeros(shape), np.zeros(shape[0])

@@ -10,7 +10,7 @@ import numpy as np
 from ultranest import ReactiveNestedSampler
 from ultranest.mlfriends import SimpleRegion
 
-from nestcep.sampling.proposals import Stop, Proposals
+from nestcep.sampling.proposals import Proposals, Stop
 
 # Left to itself, ultranest joins COMM_WORLD and blends the models of different ranks.
 ALONE = SimpleNamespace(Get_size=lambda: 1, Get_rank=lambda: 0)

@@ -15,7 +15,8 @@ KNOTS = np.array([-2.7, -2.0, -1.4, -0.9, -0.45, 0, 0.45, 0.9, 1.4, 2.0, 2.7])
 @dataclass(frozen=True)
 class Warp:
     """z → y. First each periodic coordinate is turned by `turns` (in cycles), which moves its seam off the
-    posterior. Then come the `couplings`. Last, if there are `knots` (ndim, k), a piecewise linear map takes them to `KNOTS`."""
+    posterior. Then come the `couplings`. Last, if there are `knots` (ndim, k), a piecewise linear
+    map takes them to `KNOTS`."""
 
     turns: dict[int, float] = field(default_factory=dict)
     couplings: tuple[Coupling, ...] = ()
@@ -36,9 +37,7 @@ class Warp:
         couplings, y = fit_couplings(self._turn(z, 1)[0], weights)
         knots = np.array([quantile(column, weights, ndtr(KNOTS)) for column in y.T])
         # Repeated points would give a stretch of no width.
-        return Warp(
-            self.turns, couplings, knots + (1e-3 * np.ptp(knots, axis=1, keepdims=True) + 1e-12) * KNOTS
-        )
+        return Warp(self.turns, couplings, knots + (1e-3 * np.ptp(knots, axis=1, keepdims=True) + 1e-12) * KNOTS)
 
     def forward(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """y, and ln |dy/dz|."""
@@ -52,9 +51,7 @@ class Warp:
 
     def backward(self, y: np.ndarray) -> np.ndarray:
         if self.knots is not None:
-            y = np.column_stack(
-                [_piecewise_linear(x, KNOTS, to)[0] for x, to in zip(y.T, self.knots, strict=True)]
-            )
+            y = np.column_stack([_piecewise_linear(x, KNOTS, to)[0] for x, to in zip(y.T, self.knots, strict=True)])
         y = y.copy()
         for coupling in reversed(self.couplings):
             coupling.backward(y)

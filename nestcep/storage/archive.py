@@ -29,9 +29,7 @@ def encode(kind: str, tree: Any) -> bytes:
             return node.item() if isinstance(node, np.generic) else node
 
         document = json.dumps(store(tree, "")).encode()
-        file.create_dataset(
-            "document", data=np.frombuffer(document, np.uint8), fletcher32=True, track_times=False
-        )
+        file.create_dataset("document", data=np.frombuffer(document, np.uint8), fletcher32=True, track_times=False)
         file.attrs.update(format=kind, version=FORMAT_VERSION)
     return buffer.getvalue()
 

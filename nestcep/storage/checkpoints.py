@@ -40,7 +40,7 @@ def same(first: np.ndarray, second: np.ndarray) -> bool:
 def _witness(model: Model, samples: Samples) -> np.ndarray:
     """What a model's functions give at the first posterior samples."""
     assert samples.z is not None
-    pointwise = model.pointwise(samples.columns(model.all_names)[:1]).ravel() if model.pointwise else []
+    pointwise = model.pointwise(samples.columns(model.all_names)[:1]).ravel() if model.pointwise else np.empty(0)
     return np.concatenate([fingerprint(model, samples.z[:PROBES]), pointwise])
 
 
@@ -54,15 +54,11 @@ class Checkpoints(ExitStack):
             folder.mkdir(parents=True, exist_ok=True)
             self.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
         except Timeout:
-            raise InputError(
-                f"another job is writing to {folder}. Wait for it, or choose another folder."
-            ) from None
+            raise InputError(f"another job is writing to {folder}. Wait for it, or choose another folder.") from None
         except NotImplementedError:
             pass  # some cluster file systems have no locks; every write is still atomic
         except OSError as error:
-            raise StorageError(
-                f"cannot write to {folder}: {error.strerror}. Choose another folder."
-            ) from None
+            raise StorageError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
 
     def stem(self, model: Model, *task: object) -> Path:
         """A name that changes with the task and settings, the priors, the parameters' order and the data."""

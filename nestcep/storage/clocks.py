@@ -25,14 +25,10 @@ def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | N
     sizes = np.searchsorted([15_000, 2_000_000], time)
     if np.ptp(sizes) and np.diff(np.sort(time)).max() > 30_000:
         row = int(np.argmax(sizes != int(np.median(sizes))))
-        raise table.error(
-            f"the time {time[row]} has another zero point than the other rows. Use one throughout.", row
-        )
+        raise table.error(f"the time {time[row]} has another zero point than the other rows. Use one throughout.", row)
     digits = ("short", "five", "full")[int(np.median(sizes))]
     name = table.names[column] if table.names else ""
-    stated = re.search(
-        r"-(2[34]\d{5}(\.\d*)?|[45]\d{4}(\.\d*)?)", re.sub(r"[\s,]", "", name.replace("−", "-"))
-    )
+    stated = re.search(r"-(2[34]\d{5}(\.\d*)?|[45]\d{4}(\.\d*)?)", re.sub(r"[\s,]", "", name.replace("−", "-")))
     modified = "mjd" in key(name)
     zero: float | None = None
     if time_format:
@@ -54,9 +50,7 @@ def align(clocks: list[Clock]) -> list[float]:
     """What to add to each file's times. Files that all count alike from an unstated zero are left as they are."""
     unstated = [clock for clock in clocks if clock.zero is None]
     if unstated and (len(unstated) < len(clocks) or len({clock.digits for clock in clocks}) > 1):
-        likely = (
-            "MJD or JD-2400000, which differ by half a day" if unstated[0].digits == "five" else "JD-2450000"
-        )
+        likely = "MJD or JD-2400000, which differ by half a day" if unstated[0].digits == "five" else "JD-2450000"
         raise InputError(
             f"{unstated[0].place}: these times have an unstated zero point, and the other files do not share it. "
             f'They may be {likely}. Name the column so (MJD, JD-2400000, JD-2450000), or set time_format = "…".'

@@ -93,18 +93,14 @@ def validate(section: type[S], data: dict[str, Any], origin: str, text: str = ""
         raise InputError(f"{origin}: the key {'.'.join(keys)!r} is missing. Add a line '{keys[-1]} = …'.")
     culprit = re.match(r"unknown key '(.*?)'", message)
     line = find_line(text, [*keys, culprit[1]] if culprit else keys)
-    raise InputError(
-        f"{origin}{line}: {'.'.join(keys)}{': ' * bool(keys)}{message.rstrip('.')}" + "." * (not culprit)
-    )
+    raise InputError(f"{origin}{line}: {'.'.join(keys)}{': ' * bool(keys)}{message.rstrip('.')}" + "." * (not culprit))
 
 
 def find_line(text: str, keys: list[str]) -> str:
     """', line N' for the innermost of the nested `keys` that the text has."""
     position = None
     for name in keys:
-        pattern = re.compile(
-            rf"^[^#\n]*?(?<![\w\"/.])({re.escape(name)})\s*[=\]]", re.MULTILINE | re.IGNORECASE
-        )
+        pattern = re.compile(rf"^[^#\n]*?(?<![\w\"/.])({re.escape(name)})\s*[=\]]", re.MULTILINE | re.IGNORECASE)
         if match := pattern.search(text, position or 0):
             position = match.start()
     return "" if position is None else f", line {text.count(chr(10), 0, position) + 1}"

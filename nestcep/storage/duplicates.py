@@ -30,7 +30,8 @@ def find_repeats(parts: Sequence[Series], names: Sequence[str]) -> tuple[np.ndar
         for earlier, earlier_name in zip(parts[:index], names, strict=False):
             if (repeats := shared_rows(part.time, earlier.time) & keep).any():
                 notes.append(
-                    f"{repeats.sum()} of the {len(part)} rows of {name} are the same measurements as in {earlier_name}, and were left out as duplicates."
+                    f"{repeats.sum()} of the {len(part)} rows of {name} are the same measurements as in "
+                    f"{earlier_name}, and were left out as duplicates."
                 )
                 keep &= ~repeats
         kept.append(keep)

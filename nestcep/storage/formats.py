@@ -18,9 +18,7 @@ MAX_BYTES = 50_000_000
 def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB. Cut out the rows you need."
-            )
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB. Cut out the rows you need.")
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
@@ -28,9 +26,7 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(path: Path, content: bytes) -> str:
     if b"\0" in content:
-        raise InputError(
-            f"{path}, line 1: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
-        )
+        raise InputError(f"{path}, line 1: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8').")
     return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", errors="replace"))
 
 
@@ -77,7 +73,5 @@ def _with_astropy(path: Path, source: Path | str, **options: object) -> Table:
         np.arange(1, len(table) + 1),
         "data row",
         units={index: str(column.unit) for index, column in enumerate(columns) if column.unit is not None},
-        keywords={
-            name.lower(): str(entry["value"]) for name, entry in table.meta.get("keywords", {}).items()
-        },
+        keywords={name.lower(): str(entry["value"]) for name, entry in table.meta.get("keywords", {}).items()},
     )

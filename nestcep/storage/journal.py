@@ -20,9 +20,7 @@ SAVE_SECONDS = 5.0
 
 
 def digest(*parts: np.ndarray | str) -> str:
-    content = (
-        part.encode() if isinstance(part, str) else np.ascontiguousarray(part).tobytes() for part in parts
-    )
+    content = (part.encode() if isinstance(part, str) else np.ascontiguousarray(part).tobytes() for part in parts)
     return hashlib.blake2b(b"\0".join(content), digest_size=16).hexdigest()
 
 
@@ -83,11 +81,7 @@ class Journal:
         values = function(*arrays)
         if len(arrays[0]) == self.step and time.monotonic() - start < SAVE_SECONDS / 2:
             self.step *= 2
-        if (
-            isinstance(values, np.ndarray)
-            and values.shape == arrays[0].shape[:1]
-            and np.isfinite(values.max())
-        ):
+        if isinstance(values, np.ndarray) and values.shape == arrays[0].shape[:1] and np.isfinite(values.max()):
             self.witness = arrays[0][values.argmax()].copy(), float(values.max())
         return values
 

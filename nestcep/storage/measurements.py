@@ -96,26 +96,18 @@ def open_table(spec: FileSpec, folder: Path, quantity: Quantity, star: str | Non
     """The rows of a file that `spec` asks for, or those of the `star` in a table of several."""
     familiar = {*TIME, *ERROR, *SOURCE, *BAND, *quantity.aliases, *_error_aliases(quantity.aliases)}
     familiar |= {key(name) for name in spec.columns.values() if isinstance(name, str)}
-    table = read_table(
-        folder / Path(spec.path).expanduser(), lambda name: key(name) in familiar or "jd" in key(name)
-    )
+    table = read_table(folder / Path(spec.path).expanduser(), lambda name: key(name) in familiar or "jd" in key(name))
     roles = ("time", quantity.name, "error", "source", "band")
     for role in spec.columns:
         if role not in roles:
             raise table.error(f"in columns = {{…}}, {unknown('key', role, roles)}")
     table = table.where(spec.where)
     column = table.find(STAR)
-    if (
-        spec.where
-        or column is None
-        or len(stars := {key(cell) for cell in table.cells[:, column]} - {""}) < 2
-    ):
+    if spec.where or column is None or len(stars := {key(cell) for cell in table.cells[:, column]} - {""}) < 2:
         return table
     if star is None or key(star) not in stars:
         example = f'where = {{ {table.names[column]} = "{table.cells[0, column]}" }}'
-        raise table.error(
-            f"the table holds {len(stars)} stars. Choose one with a row filter, such as {example}."
-        )
+        raise table.error(f"the table holds {len(stars)} stars. Choose one with a row filter, such as {example}.")
     return table.where({table.names[column]: star})
 
 
@@ -127,9 +119,7 @@ def column_for(
         return table.named(spec.columns[role])
     if table.names:
         return table.find(aliases)
-    free = (
-        position is not None and position < table.cells.shape[1] and position + 1 not in spec.columns.values()
-    )
+    free = position is not None and position < table.cells.shape[1] and position + 1 not in spec.columns.values()
     return position if free else None
 
 
@@ -148,22 +138,16 @@ def read_series(table: Table, spec: FileSpec, quantity: Quantity, *, wide: bool 
     time, value = table.numbers(time_column), table.numbers(column)
     own = [key(table.names[column])] if table.names else []
     error_column = column_for(table, spec, "error", [*_error_aliases([*own, *quantity.aliases]), *ERROR], 2)
-    error = (
-        np.full(len(time), np.nan) if error_column is None else table.numbers(error_column, allow_blank=True)
-    )
+    error = np.full(len(time), np.nan) if error_column is None else table.numbers(error_column, allow_blank=True)
     if (error < 0).any():
         row = int(np.argmax(error < 0))
-        raise table.error(
-            f"the error {error[row]:g} is negative. Make it positive, or blank if unknown.", row
-        )
+        raise table.error(f"the error {error[row]:g} is negative. Make it positive, or blank if unknown.", row)
     unit = spec.unit or table.unit(column) or table.keywords.get("value_units", "")
     error_unit = unit if spec.unit or error_column is None else table.unit(error_column) or unit
     value, error = value * _unit_size(table, quantity, unit), error * _unit_size(table, quantity, error_unit)
     origin = f"{table.path}, {table.place_kind} {table.places.max(initial=table.header_line)}"
     series = Series(time, value, error, _sources(table, spec), origin)
-    clock = (
-        read_clock(table, time_column, time, spec.time_format) if len(time) else Clock(0.0, "full", origin)
-    )
+    clock = read_clock(table, time_column, time, spec.time_format) if len(time) else Clock(0.0, "full", origin)
     return Reading(series, clock, table, bool(unit))
 
 

@@ -29,12 +29,9 @@ def evidence_to_tree(evidence: Evidence) -> dict[str, Any]:
 
 
 def evidence_from_tree(tree: dict[str, Any]) -> Evidence:
-    rounds = [
-        Round(**r | {"estimates": {k: Estimate(**e) for k, e in r["estimates"].items()}})
-        for r in tree["rounds"]
-    ]
+    rounds = [Round(**r | {"estimates": {k: Estimate(**e) for k, e in r["estimates"].items()}}) for r in tree["rounds"]]
     scores = {name: Score(**score) for name, score in tree["scores"].items()}
-    built = {
+    built: dict[str, Any] = {
         "rounds": rounds,
         "samples": Samples(**tree["samples"]),
         "run": NestedRun(**tree["run"]),
@@ -45,15 +42,13 @@ def evidence_from_tree(tree: dict[str, Any]) -> Evidence:
 
 def _presentation_from_tree(tree: dict[str, Any]) -> Presentation:
     def panel(node: dict[str, Any]) -> Panel:
-        return Panel(
-            **node | {part: [Trace(**trace) for trace in node[part]] for part in ("traces", "residuals")}
-        )
+        traces: dict[str, Any] = {part: [Trace(**trace) for trace in node[part]] for part in ("traces", "residuals")}
+        return Panel(**node | traces)
 
-    charts = [Chart(**chart | {"panels": [*map(panel, chart["panels"])]}) for chart in tree["charts"]]
-    listings = {part: [Listing(**listing) for listing in tree[part]] for part in ("summary", "listings")}
-    return Presentation(
-        **tree | listings | {"charts": charts, "corners": [Corner(**corner) for corner in tree["corners"]]}
-    )
+    built: dict[str, Any] = {part: [Listing(**listing) for listing in tree[part]] for part in ("summary", "listings")}
+    built["charts"] = [Chart(**chart | {"panels": [*map(panel, chart["panels"])]}) for chart in tree["charts"]]
+    built["corners"] = [Corner(**corner) for corner in tree["corners"]]
+    return Presentation(**tree | built)
 
 
 def to_bytes(result: Comparison) -> bytes:

@@ -9,9 +9,7 @@ import numpy as np
 
 from nestcep.errors import InputError, unknown
 
-BLANKS = frozenset(
-    {"", "-", "--", "---", "...", "…", "na", "n/a", "nan", "null", "none", "\\nodata", "#n/a", "indef"}
-)
+BLANKS = frozenset({"", "-", "--", "---", "...", "…", "na", "n/a", "nan", "null", "none", "\\nodata", "#n/a", "indef"})
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:([,. '’])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _UNIT = re.compile(r"\s*[(\[]([^)\]]*)[)\]]\s*$")
@@ -31,9 +29,7 @@ def split_unit(name: str) -> tuple[str, str]:
 def to_number(cell: str) -> float | None:
     """The finite number in a cell, in any usual spelling; a lone comma is a decimal comma."""
     if not _PLAIN.fullmatch(cell):
-        cell = re.sub(
-            r"\s", " ", cell.lower().replace("−", "-").replace("–", "-").replace("d", "e").lstrip("'")
-        )
+        cell = re.sub(r"\s", " ", cell.lower().replace("−", "-").replace("–", "-").replace("d", "e").lstrip("'"))
         grouped = _GROUPED.fullmatch(cell)
         if grouped and (len(re.findall("[,.]", cell)) > 1 or grouped[1] not in ",."):
             cell = cell.replace(grouped[1], "")
@@ -75,9 +71,7 @@ class Table:
         for alias in aliases:
             if keys.count(alias) > 1:
                 twins = " and ".join(repr(name) for name in self.names if key(name) == alias)
-                raise self.error(
-                    f"the columns {twins} have the same name. Rename one, or choose with columns = {{…}}."
-                )
+                raise self.error(f"the columns {twins} have the same name. Rename one, or choose with columns = {{…}}.")
             if alias in keys:
                 return keys.index(alias)
         return None
@@ -86,15 +80,11 @@ class Table:
         """The column that the user gave by name, or by number from 1."""
         if isinstance(column, int):
             if not 1 <= column <= self.cells.shape[1]:
-                raise self.error(
-                    f"there is no column {column}; they are numbered 1 to {self.cells.shape[1]}."
-                )
+                raise self.error(f"there is no column {column}; they are numbered 1 to {self.cells.shape[1]}.")
             return column - 1
         found = self.names.index(column) if column in self.names else self.find([key(column)])
         if found is None:
-            raise self.error(
-                unknown("column", column, self.names) if self.names else "no header: give column numbers."
-            )
+            raise self.error(unknown("column", column, self.names) if self.names else "no header: give column numbers.")
         return found
 
     def take(self, rows: np.ndarray) -> "Table":
@@ -124,15 +114,9 @@ class Table:
                     continue
                 raise self.error(f"column {self.label(column)} is blank. Fill it in or delete the row.", row)
             if (number := to_number(cell)) is None:
-                advice = (
-                    "Correct it or delete the row."
-                    if self.names
-                    else "Correct it, or say which column is which."
-                )
+                advice = "Correct it or delete the row." if self.names else "Correct it, or say which column is which."
                 raise self.error(f"{cell!r} in column {self.label(column)} is not a number. {advice}", row)
             if has_points and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell):
-                raise self.error(
-                    f"the comma in {cell!r} could mark decimals or thousands. Write it with a point.", row
-                )
+                raise self.error(f"the comma in {cell!r} could mark decimals or thousands. Write it with a point.", row)
             values[row] = number
         return values

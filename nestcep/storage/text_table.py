@@ -38,9 +38,7 @@ def _find_separator(lines: list[str]) -> str:
     return separator if 2 * merged < len(numeric) and 2 * len(numeric) >= spaced else " "
 
 
-def _find_header(
-    above: list[tuple[int, str]], separator: str, width: int, known: Callable[[str], bool]
-) -> int | None:
+def _find_header(above: list[tuple[int, str]], separator: str, width: int, known: Callable[[str], bool]) -> int | None:
     """Which of the lines above the first numbers names the columns: the one with most `known` names, or else
     the last that has a cell for each column."""
     scores = []
@@ -55,11 +53,7 @@ def _find_header(
 
 def parse_text(path: Path, text: str, known: Callable[[str], bool]) -> Table:
     """`known` says whether a column name is one that the caller looks for."""
-    lines = [
-        (number, line.strip(" \r"))
-        for number, line in enumerate(text.split("\n"), 1)
-        if re.search(r"\w", line)
-    ]
+    lines = [(number, line.strip(" \r")) for number, line in enumerate(text.split("\n"), 1) if re.search(r"\w", line)]
     body = [(number, line) for number, line in lines if not line.lstrip('"').startswith("#")]
     sample = body[:: len(body) // 50 + 1]
     separator = _find_separator([line for _, line in sample])
@@ -71,9 +65,7 @@ def parse_text(path: Path, text: str, known: Callable[[str], bool]) -> Table:
         )
     width = int(np.median([len(cells) for _, cells in numeric]))
     # A title may hold numbers too, but it is mostly words.
-    start = next(
-        (n for n, cells in numeric if len(cells) == width or 2 * _count_numbers(cells) > len(cells)), 0
-    )
+    start = next((n for n, cells in numeric if len(cells) == width or 2 * _count_numbers(cells) > len(cells)), 0)
     above = [(number, line) for number, line in lines if number < start]
     header = _find_header(above, separator, width, known)
     if header is None:
@@ -95,6 +87,4 @@ def parse_text(path: Path, text: str, known: Callable[[str], bool]) -> Table:
             )
     grid = np.array([(cells + [""] * width)[:width] for _, cells in rows], dtype=object)
     keywords = {match[1].lower(): match[2].strip() for _, line in above if (match := _KEYWORD.match(line))}
-    return Table(
-        path, names, grid, np.array([number for number, _ in rows]), "line", header_line, units, keywords
-    )
+    return Table(path, names, grid, np.array([number for number, _ in rows]), "line", header_line, units, keywords)
