@@ -161,7 +161,7 @@ class Comparison(Mapping[str, Evidence]):
             "probability_err": self.probability_errors[evidence.name],
         }
 
-    @property
+    @cached_property
     def averaged(self) -> dict[str, Summary]:
         """The application's quantities, or else those that every model has."""
         shared = (name for name in self.best.samples if all(name in e.samples for e in self.values()))

@@ -11,8 +11,8 @@ from nestcep.joint_prior import NamedPriors
 from nestcep.priors import Given, GPrior, Polar, Prior
 from nestcep.weights import PARETO_LIMIT, effective_size, log_sum, normalise, pareto_k
 
-# Models below this probability are reweighted, but cannot make a row unreliable.
-MATTERS = 1e-3
+# Models below the first probability cannot make a row unreliable, and those below the second are left as they are.
+MATTERS, IGNORED = 1e-3, 1e-12
 FEWEST_EFFECTIVE = 0.05
 
 
@@ -56,7 +56,9 @@ def _row(
 ) -> list[float]:
     """The new probabilities, then the quantity's new mean and standard deviation."""
     changes, moments = np.zeros(len(evidences)), np.full((len(evidences), 2), np.nan)
-    for index, (evidence, matters) in enumerate(zip(evidences, normalise(log_p) > MATTERS, strict=True)):
+    for index, (evidence, probability) in enumerate(zip(evidences, normalise(log_p), strict=True)):
+        if probability < IGNORED:
+            continue
         try:
             log_w = _reweigh(evidence, name, factor)
             enough = effective_size(log_w) > FEWEST_EFFECTIVE * len(log_w)
@@ -64,7 +66,7 @@ def _row(
             if not enough or (pareto_k(log_w) > PARETO_LIMIT and normalise(log_w).max() > 0.01):
                 raise Declined("too few samples lie where the new prior has its weight")
         except Declined:
-            if matters:
+            if probability > MATTERS:
                 raise
             log_w = np.zeros(len(evidence.samples.array))
         changes[index] = log_sum(log_w) - np.log(len(log_w))

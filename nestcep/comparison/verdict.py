@@ -15,12 +15,17 @@ ADOPTED_FROM = ("reweighted", "importance")
 
 
 def adopt(estimates: dict[str, Estimate]) -> Estimate:
-    """The inverse-variance mean over the separate explorations."""
+    """The inverse-variance mean over the separate explorations.
+
+    Where they differ by more than their errors, its error grows to match (the Birge ratio): importance weights
+    understate their error when a thin tail has not been drawn yet.
+    """
     chosen = [estimates[name] for name in ADOPTED_FROM if name in estimates and estimates[name].log_z > -np.inf]
     if not chosen:
         return estimates["nested"]
     weights = np.array([estimate.log_z_err**-2 for estimate in chosen])
-    return Estimate(float(np.average([e.log_z for e in chosen], weights=weights)), float(weights.sum() ** -0.5))
+    log_z = float(np.average([estimate.log_z for estimate in chosen], weights=weights))
+    return Estimate(log_z, float(weights.sum() ** -0.5 * max(tension(chosen[0], chosen[-1]), 1)))
 
 
 def tension(first: Estimate, second: Estimate) -> float:

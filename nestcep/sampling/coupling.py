@@ -44,20 +44,21 @@ def _regress(basis: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.n
     return np.linalg.lstsq(weighted @ basis, weighted @ values, rcond=1e-13)[0]
 
 
-def _fit(y: np.ndarray, weights: np.ndarray, source: int, column: int) -> tuple[float, Coupling]:
-    """A coupling, and its gain over a straight line of constant width."""
+def _fit(y: np.ndarray, weights: np.ndarray, source: int, column: int, terms: int) -> tuple[float, Coupling]:
+    """A coupling whose shift has this many `terms`, and its gain over a straight line of constant width."""
     centre, half_range = (y[:, source].max() + y[:, source].min()) / 2, np.ptp(y[:, source]) / 2
     basis, values = np.vander((y[:, source] - centre) / half_range, 4, increasing=True), y[:, column]
     straight = values - basis[:, :2] @ _regress(basis[:, :2], values, weights)
     widths = np.ones(len(y))
     for _ in range(4):
-        shift = _regress(basis, values, weights / widths**2)
-        residuals = values - basis @ shift
+        shift = _regress(basis[:, :terms], values, weights / widths**2)
+        residuals = values - basis[:, :terms] @ shift
         log_scale = _regress(basis[:, :3], np.log(np.abs(residuals) + 1e-30), weights)
         widths = np.exp(basis[:, :3] @ log_scale)
     log_scale[0] += 0.5 * np.log(weights @ (residuals / widths) ** 2)
     gain = 0.5 * np.log(weights @ straight**2) - weights @ basis[:, :3] @ log_scale
-    return float(gain), Coupling(source, column, centre, half_range, shift, log_scale)
+    # Down a funnel's neck, the noise of a needless cubic soon exceeds the width.
+    return float(gain) - WORTHWHILE / 2 * (terms > 1), Coupling(source, column, centre, half_range, shift, log_scale)
 
 
 def _suspects(y: np.ndarray, weights: np.ndarray) -> list[tuple[int, int]]:
@@ -80,7 +81,10 @@ def fit_couplings(y: np.ndarray, counts: np.ndarray) -> tuple[tuple[Coupling, ..
     """Couplings for points (n, ndim) whose weights sum to their effective number, and the points after them."""
     y, weights, couplings = y.copy(), counts / counts.sum(), []
     for _ in range(2):
-        fits = sorted((_fit(y, weights, *pair) for pair in _suspects(y, weights)), key=lambda fit: -fit[0])
+        fits = sorted(
+            (_fit(y, weights, *pair, terms) for pair in _suspects(y, weights) for terms in (1, 4)),
+            key=lambda fit: -fit[0],
+        )
         changed, sources = set[int](), set[int]()
         for gain, coupling in fits:
             free = coupling.source not in changed and coupling.column not in changed | sources
