@@ -13,6 +13,8 @@ from nestcep.joint_prior import Batched, CubeTransform, NamedPriors
 from nestcep.priors import from_cube
 
 MAX_PARAMETERS = 200
+# Scripts write -1e30, -1e100 and the like for -inf.
+IMPOSSIBLE = -1e25
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,13 @@ class Collapsed:
 
 def _call(function: Callable[..., Any], vectorized: bool, points: np.ndarray, *more: Any) -> np.ndarray:
     points = points.copy()  # users' functions often write into their argument
-    return np.asarray(function(points, *more) if vectorized else [function(p, *more) for p in points], float)
+    if vectorized:
+        return np.asarray(function(points, *more), float)
+    values = [function(point, *more) for point in points]
+    try:
+        return np.asarray(values, float)
+    except ValueError:  # a one-parameter likelihood often gives shape (1,) here and a bare -inf there
+        return np.asarray([np.squeeze(value) for value in values], float)
 
 
 def _batched(function: Callable[..., Any] | None, vectorized: bool) -> Any:
@@ -159,24 +167,27 @@ class Model:
         """Parameters at points of the unit cube, (ndim,) or (n, ndim)."""
         return self.prior.from_normal(from_cube(np.atleast_2d(u))).reshape(np.shape(u))
 
-    def log_likelihood(self, theta: np.ndarray) -> np.ndarray:
-        """ln L at parameters (ndim,) or (n, ndim). NaN and +inf raise a `LikelihoodError`."""
+    def log_likelihood(self, theta: np.ndarray, on_wall: np.ndarray | bool = False) -> np.ndarray:
+        """ln L at parameters (ndim,) or (n, ndim). NaN and +inf raise a `LikelihoodError`.
+
+        Points that are `on_wall` have been rounded onto the prior's edge, where a likelihood may be singular.
+        """
         points = np.atleast_2d(np.asarray(theta, float))
         try:
             log_l = self._log_likelihood(points)
         except (IndexError, TypeError) as error:
             error.add_note(f"nestcep passes the parameters as an array, in this order: {', '.join(self.names)}.")
             raise
-        return self.checked(log_l, points).reshape(np.shape(theta)[:-1])[()]
+        return self.checked(log_l, points, on_wall).reshape(np.shape(theta)[:-1])[()]
 
-    def checked(self, log_l: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    def checked(self, log_l: np.ndarray, theta: np.ndarray, on_wall: np.ndarray | bool) -> np.ndarray:
         """`log_l` as (n,), if it is one valid log probability for each of the points (n, ndim)."""
         if log_l.size != len(theta):
             raise LikelihoodError(
                 f"the likelihood of model {self.name!r} must give one number for each point, but for {len(theta)} "
                 f"points it gave shape {log_l.shape}. Sum over the data, and check the vectorized= option."
             )
-        log_l = log_l.ravel()
+        log_l = np.where(on_wall & ~np.isfinite(log_l.ravel()), -np.inf, log_l.ravel())
         if not (valid := log_l < np.inf).all():
             first = int(np.argmin(valid))
             point = ", ".join(f"{name}={float(x)!r}" for name, x in zip(self.names, theta[first], strict=True))
@@ -184,7 +195,7 @@ class Model:
                 f"the likelihood of model {self.name!r} is {'NaN' if np.isnan(log_l[first]) else '+inf'} at "
                 f"{point}. Return -inf where a point is impossible, or narrow the prior."
             )
-        return log_l
+        return np.where(log_l > IMPOSSIBLE, log_l, -np.inf)
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, parameters: {', '.join(self.names)})"

@@ -190,3 +190,13 @@ def test_the_same_measurements_twice_are_noticed(shared, pair):
     both = planets.read_system(files)
     assert len(both.velocities) == len(planets.read_system(files[0]).velocities)
     assert "duplicates" in both.notes[-1]
+
+
+def test_a_signal_inside_a_period_window_can_belong_to_either_planet():
+    """A window as wide as the general prior changes nothing."""
+    wide = {"trend": 0, "priors": {"period": {"log_uniform": [2, 100]}}}
+    free, windowed = (
+        nestcep.evidence(planets.build_model(system(lambda t: 9 * np.sin(t), **wide, period_windows=w), 2), seed=1)
+        for w in ([], [(2, 100)])
+    )
+    assert agrees(windowed, free.log_z, 0.05)

@@ -158,3 +158,18 @@ def test_faults_in_star_toml(path, change, words):
 def test_numbers_with_any_separators(number, marks):
     text = f"{number:,.4f}".translate(str.maketrans(",.", marks))
     assert to_number(text) == pytest.approx(number, abs=1e-4)
+
+
+def test_a_ks_column_is_not_its_own_error_and_a_date_is_not_the_time(path):
+    path.with_name("photometry.csv").write_text(
+        "Date,HJD 2440000+,Ks,err\n20110304,5624.5,5.5,0.02\n20110305,5625.5,5.6,0.03"
+    )
+    k = cepheid.read_star(path).photometry["K"]
+    assert (list(k.time), list(k.error)) == ([2445624.5, 2445625.5], [0.02, 0.03])
+
+
+def test_files_of_one_name_are_separate_instruments(tmp_path):
+    for index, folder in enumerate(["harps", "hires"]):
+        (tmp_path / folder).mkdir()
+        np.savetxt(tmp_path / folder / "rv.dat", np.column_stack([np.arange(9) + 20 * index, np.arange(9), np.ones(9)]))
+    assert len(set(nestcep.planets.read_system(sorted(tmp_path.glob("*/rv.dat"))).velocities.source)) == 2

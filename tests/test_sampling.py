@@ -123,3 +123,13 @@ def test_functions_may_write_into_their_argument():
     result = nestcep.evidence(nestcep.Model.from_transform("m", ["x"], transform, log_likelihood), seed=1)
     assert agrees(result, np.log(np.sqrt(2 * np.pi) / 10))
     assert result.samples["x"].mean() == pytest.approx(5, abs=0.1)
+
+
+def test_the_habits_of_hand_written_likelihoods():
+    """A huge number for −inf, a result of shape (1,), and a singularity on the prior's wall."""
+
+    def log_likelihood(p):
+        return -1e300 if p[0] > 0.5 else np.log(1 - p**2) + 0 / (1 + p)
+
+    model = nestcep.Model("m", {"x": priors.Uniform(-1, 1)}, log_likelihood)
+    assert agrees(nestcep.evidence(model, seed=1), np.log(1.125 / 2))

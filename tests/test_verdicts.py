@@ -101,3 +101,8 @@ def test_each_rule_can_fail(name, changed, words):
     )
     assert not find_problems(good, 0.05)
     assert words in " ".join(find_problems(good | {name: changed}, 0.05))
+
+
+def test_a_mistaken_nesting_is_refused_before_sampling():
+    with pytest.raises(nestcep.InputError, match="Did you mean 'c1'"):
+        nestcep.compare([polynomial(1), polynomial(2, nests={"1 terms": {"c11": 0}})])

@@ -95,7 +95,7 @@ def _inputs(problem: Problem) -> Listing:
 
 
 def _notes(problem: Problem, result: Comparison) -> list[str]:
-    notes = list(problem.pilot.notes) if problem.pilot else []
+    notes = [*problem.star.notes, *(problem.pilot.notes if problem.pilot else [])]
     if abs((shift := result.average("phase_shift")).mean) > 0.07 and "phase_shift" not in problem.star.options.priors:
         notes.append(
             f"The size curve is {shift.mean:+.2f} cycles out of step with the velocities. Check the times and period."

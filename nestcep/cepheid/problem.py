@@ -74,6 +74,8 @@ class Problem:
             rows = pilot.rows | {"velocity": pilot.rows["velocity"].with_values(star.velocities.value)}
             ephemeris = pilot.ephemeris
         if star.options.phase_cut is not None and "colour" in rows:
+            if pilot is None and star.epoch is None:
+                raise InputError(f"{star.name}: phase_cut in the basic preset needs the epoch of maximum light.")
             rows = rows | {"colour": _cut(rows["colour"], ephemeris, *star.options.phase_cut)}
         return cls(star, physics, rows, ephemeris, pilot)
 

@@ -1,6 +1,6 @@
 """A star and its measurements."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -36,6 +36,7 @@ class Star:
     epoch: float | None = None
     options: Options = field(default_factory=Options)
     zero_point_assumed: bool = False
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not (0 < self.period < np.inf and abs(self.latitude) <= 90 and abs(self.ebv) < 10):

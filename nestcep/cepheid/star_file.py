@@ -20,7 +20,7 @@ from nestcep.storage.measurements import (
     Quantity,
     Reading,
     column_for,
-    on_one_clock,
+    combine,
     open_table,
     read_series,
 )
@@ -67,18 +67,23 @@ def read_star(path: str | Path) -> Star:
         for spec in specs
     ]
     readings += [pair for spec in config.photometry for pair in _read_bands(spec, folder, name)]
-    aligned = list(zip((kind for kind, _ in readings), on_one_clock([r for _, r in readings]), strict=True))
+    parts, notes = combine([reading for _, reading in readings])
+    aligned = list(zip((kind for kind, _ in readings), parts, strict=True))
+    epoch = config.epoch
+    if epoch is not None and epoch < 2e6:  # counted as the velocities' file counts time
+        epoch += readings[0][1].clock.zero or 0
     series = {kind: Series.join([part for k, part in aligned if k == kind]) for kind, _ in aligned}
     return Star(
         name=name,
         period=config.period,
-        epoch=config.epoch,
+        epoch=epoch,
         ebv=config.ebv,
         latitude=_latitude(config, f"{path}{find_line(text, ['ra'])}"),
         velocities=series.pop("velocity"),
         diameters=series.pop("diameter", None),
         photometry=series,
         options=Options(**{field: getattr(config, field) for field in Options.model_fields}),
+        notes=notes,
         zero_point_assumed=any(reading.clock.zero is None for _, reading in readings),
     )
 

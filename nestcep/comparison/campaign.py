@@ -9,7 +9,7 @@ import numpy as np
 
 from nestcep import __version__
 from nestcep.comparison.evidence import NEGLIGIBLE, VERIFIED, Evidence
-from nestcep.comparison.neighbours import NO_NEIGHBOUR, estimate_from_neighbours
+from nestcep.comparison.neighbours import NO_NEIGHBOUR, check_nests, estimate_from_neighbours
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session
 from nestcep.comparison.verdict import disagreement
@@ -51,6 +51,7 @@ class Campaign:
             if not 0 < self.weights[name] < np.inf:
                 raise InputError(f"model_priors needs a positive number for {name!r}.")
         self.models |= dict(zip(names, models, strict=True))
+        check_nests(self.models)
         self._run(survey if self.grid else verify, names)
 
     def finish(self) -> Comparison:
@@ -60,7 +61,7 @@ class Campaign:
             if pending := self._not_negligible():
                 self._run(verify, pending)
                 continue
-            found = estimate_from_neighbours(self.evidences, self.ratios)
+            found = estimate_from_neighbours(self.evidences, self.ratios, self.settings.max_calls or np.inf)
             at_odds = {
                 name: (estimate, neighbour)
                 for name, (estimate, neighbour) in found.items()

@@ -5,21 +5,35 @@ from collections.abc import Mapping
 import numpy as np
 
 from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED, Evidence
-from nestcep.errors import Declined
+from nestcep.errors import Declined, InputError
 from nestcep.estimators import Estimate, savage_dickey, savage_dickey_conditional
 from nestcep.estimators.posterior import distinct
+from nestcep.model import Model
 
 NO_NEIGHBOUR = "no model in the comparison nests this one or is nested in it; say so with nests= on the larger model."
 MAX_SAMPLES = 1500
 
 
-def _ratio(larger: Evidence, smaller: Evidence) -> Estimate | str:
+def check_nests(models: Mapping[str, Model]) -> None:
+    """Refuse a mistaken `nests` before any sampling is spent."""
+    for model in models.values():
+        for name, null in model.nests.items():
+            if name in models and not callable(null):
+                if not 1 <= len(null) <= 2:
+                    raise InputError(f"model {model.name!r}: nests can fix one or two parameters.")
+                for parameter in *null, *models[name].names:
+                    model.index(parameter)
+
+
+def _ratio(larger: Evidence, smaller: Evidence, budget: float) -> Estimate | str:
     """ln(Z of smaller / Z of larger), or why it cannot be had."""
     assert larger.model is not None
     null = larger.model.nests[smaller.name]
     try:
         if not callable(null):
-            return savage_dickey(larger.model, larger.samples, null, null_model=smaller.model)
+            return savage_dickey(
+                larger.model, larger.samples, null, null_model=smaller.model, max_calls=budget - larger.calls
+            )
         theta, weights = distinct(larger.samples.columns(larger.model.names)[:MAX_SAMPLES])
         return savage_dickey_conditional(null(theta), weights)
     except Declined as reason:
@@ -27,7 +41,7 @@ def _ratio(larger: Evidence, smaller: Evidence) -> Estimate | str:
 
 
 def estimate_from_neighbours(
-    evidences: Mapping[str, Evidence], known: dict[tuple[Evidence, str], Estimate | str]
+    evidences: Mapping[str, Evidence], known: dict[tuple[Evidence, str], Estimate | str], budget: float
 ) -> dict[str, tuple[Estimate | str, str]]:
     """For each model that carries weight: the most precise estimate of its ln Z and the neighbour that gave it, or
     else the reason why there is none. `known` keeps the ratios from call to call."""
@@ -40,7 +54,7 @@ def estimate_from_neighbours(
                 if own.name not in found or other.verdict == UNVERIFIED:
                     continue
                 if (larger, smaller.name) not in known:
-                    known[larger, smaller.name] = _ratio(larger, smaller)
+                    known[larger, smaller.name] = _ratio(larger, smaller, budget)
                 estimate = ratio = known[larger, smaller.name]
                 if isinstance(ratio, Estimate):
                     error = float(np.hypot(other.log_z_err, ratio.log_z_err))

@@ -19,6 +19,7 @@ from nestcep.comparison.verdict import (
 from nestcep.estimators.estimate import Estimate, Score
 from nestcep.estimators.importance_sampling import collapse_cost, draw_to_precision, mean_weight
 from nestcep.estimators.nested_sampling import nested
+from nestcep.joint_prior import CubeTransform
 from nestcep.model import Model
 from nestcep.samples import Samples
 from nestcep.sampling.adaptation import adapt
@@ -27,7 +28,7 @@ from nestcep.sampling.guide import Density, Guide
 from nestcep.sampling.guided import fewest_live_points, run_guided
 from nestcep.sampling.optimiser import find_modes, laplace_mixture
 from nestcep.sampling.run import NestedRun
-from nestcep.sampling.target import Draws, Target
+from nestcep.sampling.target import Z_WALL, Draws, Target
 from nestcep.sampling.warp import Warp
 from nestcep.weights import effective_size, normalise, resample
 
@@ -61,7 +62,7 @@ class Verification:
 
     def coarse(self) -> None:
         """A short run on a guide that is adapted only if it has to be."""
-        guide = self._search("nested sampling", self.model.starts, 200, np.inf)[1]
+        guide = self._search("nested sampling", self.model.starts, 200, 0.4 * self.target.remaining)[1]
         for effort in range(1, EXTRA_ROUNDS + 2):
             drawn = self._run_engine(guide, fewest_live_points(guide), 6000 * effort**2, full=False)
             self.draws = [guide.draw(self.target, COARSE_SAMPLES, self.rng, full=True)]
@@ -100,6 +101,11 @@ class Verification:
         problems = find_problems(estimates, self.settings.target_error)
         if self.unfinished or not self.run.complete:
             problems.append(f"the {'exploration' if self.unfinished else 'run'} was cut short")
+        if isinstance(self.model.prior, CubeTransform) and effective_size(guided.log_w) > 0:
+            beyond = normalise(guided.log_w) @ (guided.z.max(axis=1) > Z_WALL)
+            problems += ["the posterior lies where the unit cube rounds to 1, so the prior must be wider"] * int(
+                beyond > 0.01
+            )
         self.rounds.append(Round(method + ", full likelihood" * self.target.use_full, estimates, problems))
         return self.rounds[-1]
 
@@ -155,7 +161,7 @@ class Verification:
     def _importance(self, guide: Density, effort: int, budget_share: float, recycled: Draws | None) -> Draws:
         error = AIM * self.settings.target_error
         most = max(min(max(MAX_DRAWS, 30 / error**2) * effort**0.5, budget_share * self.target.remaining), 30)
-        fewest = min(int(1 / error**2), SAMPLES) * effort
+        fewest = int(np.clip(1 / error**2, 300, SAMPLES)) * effort
         return draw_to_precision(self.target, guide, self.rng, error=error, fewest=fewest, most=most, recycled=recycled)
 
     def samples(self, size: int) -> Samples:

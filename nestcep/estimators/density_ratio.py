@@ -42,7 +42,7 @@ def savage_dickey_conditional(log_ratios: np.ndarray, weights: np.ndarray) -> Es
 
 
 def savage_dickey(
-    model: Model, samples: Any, null: Mapping[str, float], *, null_model: Model | None = None
+    model: Model, samples: Any, null: Mapping[str, float], *, null_model: Model | None = None, max_calls: float = np.inf
 ) -> Estimate:
     """ln(Z₀ / Z₁) for the model that fixes one or two parameters ω at `null`, which may lie on the prior's edge.
 
@@ -56,7 +56,10 @@ def savage_dickey(
     columns, every = [model.index(name) for name in null], as_array(samples, model.names)
     if (np.abs(every[:, columns].mean(axis=0) - list(null.values())) > FARTHEST * every[:, columns].std(axis=0)).any():
         raise Declined(TOO_FAR)
-    theta, weights = distinct(every[:: max(len(every) // (2000 if len(null) == 1 else 500), 1)])
+    most = int(min(2000, max_calls / 80) if len(null) == 1 else min(500, max_calls / 1200))  # over the nodes of each
+    if most < 2 * FEWEST_EFFECTIVE:
+        raise Declined("the quadrature needs more likelihood calls than max_calls leaves.")
+    theta, weights = distinct(every[:: -(-len(every) // most)])
     at_null = theta.copy()
     at_null[:, columns] = list(null.values())
     shared = null_model.names if null_model else ()

@@ -8,6 +8,7 @@ from typing import Any
 from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
+from nestcep.errors import InputError
 from nestcep.model import Model
 from nestcep.planets.config import Config
 from nestcep.planets.exhibits import present
@@ -24,6 +25,7 @@ ODDS_PER_PLANET = 1 / 3
 FIRST_RUNGS, MORE_RUNGS = 3, 2
 # The default budget of one count, which is some minutes: for white noise, and where each call factorises a covariance.
 CALLS, DENSE_CALLS = 3_000_000, 1_200_000
+FEWEST_CALLS = 500_000
 
 
 def analyse(
@@ -71,6 +73,8 @@ def first_models(system: System) -> list[Model]:
 def analyse_in(session: Session, system: System) -> Comparison:
     noise, priors = Noise(system), count_priors(system.config)
     budget = session.settings.max_calls or (DENSE_CALLS if noise.is_dense else CALLS)
+    if budget < FEWEST_CALLS:
+        raise InputError(f"a planet search needs max_calls of at least {FEWEST_CALLS:,}; exploring takes much of that.")
     campaign = Campaign(replace(session, settings=replace(session.settings, max_calls=budget)), title=system.name)
     waiting, top = list(priors), 1.0
     likelihoods: dict[str, Likelihood] = {}

@@ -59,6 +59,7 @@ class Config(Section):
     time_format: TimeFormat | None = None
     columns: dict[str, int | str] = {}  # noqa: RUF012
     where: dict[str, int | float | str] = {}  # noqa: RUF012
+    simultaneous: bool = False
     stellar_mass: PositiveFloat | None = None
     stellar_mass_error: Annotated[float, Field(ge=0)] = 0
     max_planets: Annotated[int, Field(ge=0, le=MAX_PLANETS)] = 8

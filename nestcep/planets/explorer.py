@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
@@ -137,7 +138,20 @@ class _Chains:
             kept += recent
         return np.vstack(kept[len(recent) :])
 
+    def swap(self) -> None:
+        """Exchange two planets whose period priors differ but overlap; the likelihood does not change."""
+        for (i, first), (j, second) in combinations(enumerate(self.planets), 2):
+            if first.period is not second.period and not (first.transit or second.transit):
+                a, b = self.z[:, self.likelihood.columns(i)], self.z[:, self.likelihood.columns(j)]
+                own, other = first.period.from_normal(a[:, 0], {}), second.period.from_normal(b[:, 0], {})
+                log_odds = first.period.log_density(other) + second.period.log_density(own)
+                log_odds -= first.period.log_density(own) + second.period.log_density(other)
+                rows = (log_odds > -self.rng.exponential(size=len(a))) & (self.rng.random(len(a)) < 0.5)
+                a[rows], b[rows] = b[rows], a[rows]
+                a[rows, 0], b[rows, 0] = first.period.to_normal(other[rows], {}), second.period.to_normal(own[rows], {})
+
     def sweep(self) -> None:
+        self.swap()
         self._sort()
         for index in range(len(self.planets)):
             self.jump(index)

@@ -15,7 +15,7 @@ from nestcep.storage.measurements import (
     VELOCITY_NAMES,
     Quantity,
     Reading,
-    on_one_clock,
+    combine,
     open_table,
     read_series,
 )
@@ -65,15 +65,17 @@ def read_system(
     changes = {name: value for name, value in overrides.items() if value is not None}
     config = validate(Config, dict(config or Config()) | changes, "the options")
     readings = [_read(path, config) for path in paths]
-    parts = on_one_clock(readings)
-    kept, notes = find_repeats(parts, [path.name for path in paths])
+    parts, assumptions = combine(readings)
+    kept, notes = find_repeats(parts, [path.name for path in paths], config.simultaneous)
+    if readings[0].clock.assumed and any(planet.conjunction > 2e6 for planet in config.transiting):
+        raise readings[0].table.error("these times state no zero point. Give conjunctions as the file counts time.")
     regressors = {str(name): _regressor(readings, name)[kept] for name in config.regressors}
     zero = parts[0].time[0] - readings[0].series.time[0]
     transiting = [
         p.model_copy(update={"conjunction": p.conjunction + zero * (p.conjunction < 2e6)}) for p in config.transiting
     ]
     config = config.model_copy(update={"transiting": transiting})
-    return System(config.name or paths[0].stem, Series.join(parts).take(kept), regressors, config, notes)
+    return System(config.name or paths[0].stem, Series.join(parts).take(kept), regressors, config, assumptions + notes)
 
 
 def _read(path: Path, config: Config) -> Reading:

@@ -12,6 +12,8 @@ from nestcep.weights import log_standard_normal
 
 # Beyond this |z| the prior's density underflows, and transforms return their limits or overflow.
 Z_LIMIT = 37.0
+# Beyond this, Φ(z) is within rounding of a face of the cube.
+Z_WALL = 8.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class Target:
     def _evaluate(self, z: np.ndarray, full: bool, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
         collapsed = self.model.collapsed if full else None
         beta, log_l = np.zeros((len(z), len(collapsed.names) if collapsed else 0)), np.full(len(z), -np.inf)
-        inside = np.abs(z).max(axis=1) < Z_LIMIT
+        reach = np.abs(z).max(axis=1)
+        inside, on_wall = reach < Z_LIMIT, reach[reach < Z_LIMIT] > Z_WALL
         if not inside.any():
             return beta, log_l
         if self._strict and len(z) > self.remaining:
@@ -85,11 +88,11 @@ class Target:
         self.calls += int(inside.sum())
         theta = self.model.prior.from_normal(z[inside])
         if collapsed is None:
-            log_l[inside] = self.model.log_likelihood(theta)
+            log_l[inside] = self.model.log_likelihood(theta, on_wall)
             return beta, log_l
         noise, log_correction = self._noise((len(theta), beta.shape[1]), rng)
         beta[inside], log_ratio = collapsed.draw(theta, noise)
-        log_l[inside] = self.model.checked(log_ratio, theta) + log_correction
+        log_l[inside] = self.model.checked(log_ratio, theta, on_wall) + log_correction
         return beta, log_l
 
     def _noise(self, shape: tuple[int, int], rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:

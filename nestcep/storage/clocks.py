@@ -18,6 +18,7 @@ class Clock:
     zero: float | None
     digits: str
     place: str
+    assumed: bool = False
 
 
 def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | None) -> Clock:
@@ -28,22 +29,23 @@ def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | N
         raise table.error(f"the time {time[row]} has another zero point than the other rows. Use one throughout.", row)
     digits = ("short", "five", "full")[int(np.median(sizes))]
     name = table.names[column] if table.names else ""
-    stated = re.search(r"-(2[34]\d{5}(\.\d*)?|[45]\d{4}(\.\d*)?)", re.sub(r"[\s,]", "", name.replace("−", "-")))
+    stated = re.search(r"(?<!\d)(2[34]\d{5}|[45]\d{4})(\.\d*)?(?!\d)", re.sub(r"[\s,]", "", name))
     modified = "mjd" in key(name)
     zero: float | None = None
+    assumed = False
     if time_format:
         zero = ZERO_POINTS[time_format]
         if not 2_380_000 < np.median(time) + zero < 2_490_000:
             raise table.error(f"a time of {time[0]} cannot be {time_format}. Correct time_format.", 0)
     elif digits == "full":
         zero = 0.0
-    elif stated and (modified or float(stated[1]) > 2e6):
-        zero = float(stated[1]) + modified * ZERO_POINTS["MJD"]
+    elif stated:
+        zero = float(stated[0]) + (float(stated[0]) < 2e6) * ZERO_POINTS["MJD" if modified else "JD-2400000"]
     elif digits == "five" and "jd" in key(name):
         zero = ZERO_POINTS["MJD" if modified else "JD-2400000"]
     elif digits == "short" and not modified and (not name or "jd" in key(name)):
-        zero = ZERO_POINTS["JD-2450000"]  # OGLE's convention
-    return Clock(zero, digits, f"{table.path}, {table.place_kind} {table.places[0]}")
+        zero, assumed = ZERO_POINTS["JD-2450000"], True  # OGLE's convention
+    return Clock(zero, digits, f"{table.path}, {table.place_kind} {table.places[0]}", assumed)
 
 
 def align(clocks: list[Clock]) -> list[float]:

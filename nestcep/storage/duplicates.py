@@ -19,19 +19,22 @@ def shared_rows(times: np.ndarray, others: np.ndarray) -> np.ndarray:
     return matched & (matched.sum() >= max(3, 0.5 * min(overlap)))
 
 
-def find_repeats(parts: Sequence[Series], names: Sequence[str]) -> tuple[np.ndarray, list[str]]:
-    """Which rows of the joined `parts` to keep, and a note on those that repeat an earlier row or file."""
+def find_repeats(parts: Sequence[Series], names: Sequence[str], simultaneous: bool) -> tuple[np.ndarray, list[str]]:
+    """Which rows of the joined `parts` to keep, and a note on those that repeat an earlier row or file.
+
+    Files that are `simultaneous`, such as two arms of one spectrograph, share times but not measurements.
+    """
     kept, notes = [], []
     for index, (part, name) in enumerate(zip(parts, names, strict=True)):
         keep = np.zeros(len(part), bool)
         keep[np.unique(np.column_stack([part.time, part.value]), axis=0, return_index=True)[1]] = True
         if not keep.all():
             notes.append(f"{name} has {np.sum(~keep)} row(s) twice; the repeats were left out.")
-        for earlier, earlier_name in zip(parts[:index], names, strict=False):
+        for earlier, earlier_name in zip(() if simultaneous else parts[:index], names, strict=False):
             if (repeats := shared_rows(part.time, earlier.time) & keep).any():
                 notes.append(
                     f"{repeats.sum()} of the {len(part)} rows of {name} are the same measurements as in "
-                    f"{earlier_name}, and were left out as duplicates."
+                    f"{earlier_name}, and were left out as duplicates. If they are another instrument's, set simultaneous = true."
                 )
                 keep &= ~repeats
         kept.append(keep)

@@ -15,22 +15,8 @@ from nestcep.storage.duplicates import shared_rows
 from nestcep.storage.formats import read_table
 from nestcep.storage.table import BLANKS, Table, key
 
-TIME = (
-    "time",
-    "bjd",
-    "bjdtdb",
-    "hjd",
-    "jd",
-    "jdb",
-    "rjd",
-    "mjd",
-    "bmjd",
-    "hmjd",
-    "t",
-    "juliandate",
-    "epoch",
-    "date",
-)
+TIME = ("time", "bjd", "bjdtdb", "hjd", "jd", "jdb", "rjd", "mjd", "bmjd", "hmjd", "juliandate")
+VAGUE_TIME = ("t", "epoch", "date")
 ERROR = ("error", "err", "errors", "uncertainty", "unc", "sigma", "sig", "e")
 SOURCE = (
     "source",
@@ -85,16 +71,18 @@ class Reading:
 
 
 def _error_aliases(names: Sequence[str]) -> list[str]:
-    return [alias for name in names for affix in _ERROR_AFFIXES for alias in (affix + name, name + affix)]
+    aliases = (alias for name in names for affix in _ERROR_AFFIXES for alias in (affix + name, name + affix))
+    return [alias for alias in aliases if alias not in names]  # Ks is a band, not the error of K
 
 
 def _time_keys(table: Table) -> list[str]:
-    return [*TIME, *(name for name in map(key, table.names) if re.fullmatch(r"(time)?[bhm]{0,2}jd\w*", name))]
+    julian = [name for name in map(key, table.names) if re.fullmatch(r"(time)?[bhm]{0,2}jd\w*", name)]
+    return [*TIME, *julian, *VAGUE_TIME]
 
 
 def open_table(spec: FileSpec, folder: Path, quantity: Quantity, star: str | None = None) -> Table:
     """The rows of a file that `spec` asks for, or those of the `star` in a table of several."""
-    familiar = {*TIME, *ERROR, *SOURCE, *BAND, *quantity.aliases, *_error_aliases(quantity.aliases)}
+    familiar = {*TIME, *VAGUE_TIME, *ERROR, *SOURCE, *BAND, *quantity.aliases, *_error_aliases(quantity.aliases)}
     familiar |= {key(name) for name in spec.columns.values() if isinstance(name, str)}
     table = read_table(folder / Path(spec.path).expanduser(), lambda name: key(name) in familiar or "jd" in key(name))
     roles = ("time", quantity.name, "error", "source", "band")
@@ -180,7 +168,24 @@ def _recognised(reading: Reading, readings: Sequence[Reading]) -> Clock:
     return reading.clock
 
 
-def on_one_clock(readings: Sequence[Reading]) -> list[Series]:
-    """The series with a common zero point of time."""
+def _kept_apart(reading: Reading, readings: Sequence[Reading]) -> np.ndarray:
+    """A file's sources. A file's name or a bare number in two files is not one source, and each gets its place."""
+    path, labels = reading.table.path, reading.series.source.astype(object)
+    for other in (r for r in readings if r.table.path != path):
+        place = f"{path.parent.name}/{path.stem}" if other.table.path.stem == path.stem else path.stem
+        for label in set(other.series.source) & set(reading.series.source):
+            if label.isdigit() or label == path.stem:
+                labels[reading.series.source == label] = f"{place} {label}" if label.isdigit() else place + path.suffix
+    return labels
+
+
+def combine(readings: Sequence[Reading]) -> tuple[list[Series], list[str]]:
+    """The series on a common zero point of time, and a note on each zero point that had to be assumed."""
     zeros = align([_recognised(reading, readings) for reading in readings])
-    return [replace(r.series, time=r.series.time + zero) for r, zero in zip(readings, zeros, strict=True)]
+    series = [
+        replace(r.series, time=r.series.time + zero, source=_kept_apart(r, readings))
+        for r, zero in zip(readings, zeros, strict=True)
+    ]
+    assumed = dict.fromkeys(r.table.path.name for r in readings if r.clock.assumed)
+    notes = [f"The times of {name} were taken as JD − 2450000. Set time_format if they are not." for name in assumed]
+    return series, notes * any(not reading.clock.assumed for reading in readings)
