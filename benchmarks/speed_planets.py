@@ -1,4 +1,4 @@
-"""EPRV3 set 1, broad priors, on one core: nestcep's whole ladder against rivals' two-planet runs on the same likelihood."""
+"""EPRV3 set 1, broad priors, on one core: nestcep's ladder against rivals' two-planet runs on its likelihood."""
 
 from common import SHARED, header, row
 

@@ -70,6 +70,22 @@ def _next_harmonic(turn: np.ndarray, lane: int) -> tuple[float, float]:
     return cos, sin
 
 
+@inlined
+def _next_two_harmonics(turn: np.ndarray, lane: int) -> tuple[float, float, float, float]:
+    step_cos, step_sin, cos, sin = turn[0, lane], turn[1, lane], turn[2, lane], turn[3, lane]
+    next_cos, next_sin = cos * step_cos - sin * step_sin, sin * step_cos + cos * step_sin
+    turn[2, lane], turn[3, lane] = next_cos * step_cos - next_sin * step_sin, next_sin * step_cos + next_cos * step_sin
+    return cos, sin, next_cos, next_sin
+
+
+@inlined
+def _add_four(sums: np.ndarray, j: int, lane: int, terms: tuple[float, float, float, float], factor: float) -> None:
+    sums[j, lane] += factor * terms[0]
+    sums[j + 1, lane] += factor * terms[1]
+    sums[j + 2, lane] += factor * terms[2]
+    sums[j + 3, lane] += factor * terms[3]
+
+
 @compiled
 def _add_curve(matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray) -> None:
     """The harmonics' rows of the matrix, at each lane's own phases.
@@ -78,29 +94,29 @@ def _add_curve(matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: n
     """
     first, size, last = rows.first_column, 2 * rows.order, len(matrix) - 1
     turn, value = np.empty((4, LANES)), np.empty(LANES)
-    sums, own, data = np.zeros((2 * size + 2, LANES)), np.zeros((size, LANES)), np.zeros((size, LANES))
+    # Harmonics go two at a time, which halves the traffic of the recurrence's state.
+    paired = 4 * ((rows.order + 1) // 2)
+    sums, own, data = np.zeros((2 * size + 2, LANES)), np.zeros((2 * size, LANES)), np.zeros((paired, LANES))
     for row in range(len(rows.value)):
         _set_angle(turn, rows.timing, row, point, 0.0)
         weight = rows.weight[row]
         for lane in range(LANES):
-            value[lane] = weight * (rows.value[row] - orbit[row, lane] if len(orbit) else rows.value[row])
+            value[lane] = rows.value[row] - orbit[row, lane] if len(orbit) else rows.value[row]
+            turn[2, lane] *= weight
+            turn[3, lane] *= weight
             sums[0, lane] += weight
-        for j in range(0, size, 2):
+        for j in range(0, paired, 4):
             for lane in range(LANES):
-                cos, sin = _next_harmonic(turn, lane)
-                own[j, lane] += weight * cos
-                own[j + 1, lane] += weight * sin
-                data[j, lane] += value[lane] * cos
-                data[j + 1, lane] += value[lane] * sin
-        for j in range(size + 2, 2 * size + 2, 2):
+                terms, y = _next_two_harmonics(turn, lane), value[lane]
+                _add_four(own, j, lane, terms, 1.0)
+                _add_four(data, j, lane, terms, y)
+        for j in range(paired, 2 * size, 4):
             for lane in range(LANES):
-                cos, sin = _next_harmonic(turn, lane)
-                sums[j, lane] += weight * cos
-                sums[j + 1, lane] += weight * sin
+                _add_four(own, j, lane, _next_two_harmonics(turn, lane), 1.0)
         if row == len(rows.value) - 1 or rows.offset_column[row + 1] != rows.offset_column[row]:
-            for j in range(size):
+            for j in range(2 * size):
                 for lane in range(LANES):
-                    if rows.offset_column[row] >= 0:
+                    if j < size and rows.offset_column[row] >= 0:
                         matrix[first + j, rows.offset_column[row], lane] += factor[lane] * own[j, lane]
                     sums[j + 2, lane] += own[j, lane]
                     own[j, lane] = 0.0

@@ -33,7 +33,7 @@ from nestcep.sampling.warp import Warp
 from nestcep.weights import effective_size, normalise, resample
 
 EXTRA_ROUNDS = 3
-SAMPLES, COARSE_SAMPLES = 4000, 300
+SAMPLES, COARSE_SAMPLES = 4000, 200
 LIVE_POINTS = 200
 # Each exploration aims for this share of the target error, so that a fault of twice the target shows.
 AIM = 0.3

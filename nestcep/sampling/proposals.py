@@ -63,7 +63,7 @@ class Proposals:
                 point, log_l = self._queue.popleft()
                 if log_l > threshold:
                     return point, log_l
-            size = int(min(max(self._drawn // 2, 256), MAX_BATCH, self.allowance - self._drawn))
+            size = int(min(max(self._drawn // 4, 256), MAX_BATCH, self.allowance - self._drawn))
             self.settled = self._has_settled(threshold)
             if size < 1 or self.settled:
                 raise Stop

@@ -34,7 +34,8 @@ def find_repeats(parts: Sequence[Series], names: Sequence[str], simultaneous: bo
             if (repeats := shared_rows(part.time, earlier.time) & keep).any():
                 notes.append(
                     f"{repeats.sum()} of the {len(part)} rows of {name} are the same measurements as in "
-                    f"{earlier_name}, and were left out as duplicates. If they are another instrument's, set simultaneous = true."
+                    f"{earlier_name}, and were left out as duplicates. "
+                    "If they are another instrument's, set simultaneous = true."
                 )
                 keep &= ~repeats
         kept.append(keep)
