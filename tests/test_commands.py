@@ -48,6 +48,7 @@ def spoil(line, column, text):
         (None, r"star\.toml, line 5: there is no file .*velocity\.csv"),
         (spoil(1, 1, "speed"), r"velocity\.csv, line 1: no velocity column"),
         (spoil(2, 1, "cloudy"), r"velocity\.csv, line 2: 'cloudy'"),
+        (spoil(5, 0, "#VALUE!"), r"velocity\.csv, line 5: '#VALUE!'"),
         (spoil(9, 2, "-0.3"), r"velocity\.csv, line 9: the error -0\.3 is negative"),
         (lambda lines: lines[:3], r"velocity\.csv, line 3: too few"),
     ],

@@ -59,7 +59,7 @@ class Summary:
 
 def summarise(result: Comparison) -> Summary:
     shown = result.presentation
-    tables = [listings.averages(result, result.averaged), *shown.summary, listings.models(result, 5)]
+    tables = listings.summary(result, 5)
     problems = [f"{e.name} is unverified. {e.message}" for e in result.ranked if e.verdict == UNVERIFIED]
     return Summary(
         f"{shown.title}: {listings.headline(result)}",

@@ -1,10 +1,8 @@
 """A result as tables of text, for the terminal and the report."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from nestcep.comparison.averaging import Summary, with_error
+from nestcep.comparison.averaging import with_error
 from nestcep.comparison.evidence import NEGLIGIBLE
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.sensitivity import sensitivity
@@ -19,12 +17,18 @@ def headline(result: Comparison) -> str:
     return result.presentation.headline or f"{best.name}, with probability {result.probabilities[best.name]:.3f}"
 
 
-def averages(result: Comparison, averaged: Mapping[str, Summary]) -> Listing:
+def averages(result: Comparison) -> Listing:
     shown, rows = result.presentation, []
-    for name, summary in averaged.items():
+    for name, summary in result.averaged.items():
         low, high = (with_error(x, (summary.q84 - summary.q16) / 2).split(" ±")[0] for x in (summary.q16, summary.q84))
         rows.append([shown.label(name), with_error(summary.mean, summary.sd), shown.unit(name), f"{low} to {high}"])
     return Listing("Averaged over the models", ["quantity", "mean ± sd", "unit", "68% interval"], rows)
+
+
+def summary(result: Comparison, most: int) -> list[Listing]:
+    """The tables that give the answer. The averages lead if one of them is the answer."""
+    shown, averaged = result.presentation, averages(result)
+    return [*([averaged, *shown.summary] if shown.featured else [*shown.summary, averaged]), models(result, most)]
 
 
 def models(result: Comparison, most: int | None) -> Listing:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nestcep.presentation import Chart, Panel, Trace
-from nestcep.report.style import COLOURS, MARKERS, new_figure, shorten
+from nestcep.report.style import COLOURS, MARKERS, new_figure, set_x_scale, shorten
 
 MAX_LEGEND = 20
 
@@ -30,7 +30,8 @@ def _draw_panel(panel: Panel, axes: np.ndarray) -> None:
             ax.invert_yaxis()
     if panel.residuals:
         axes[1].axhline(0, color="black", linewidth=0.7)
-    axes[-1].set(xlabel=panel.x_label, xscale="log" if panel.log_x else "linear")
+    axes[-1].set_xlabel(panel.x_label)
+    set_x_scale(axes[-1], "log" if panel.log_x else "linear")
     if 1 < sum(bool(trace.label) for trace in panel.traces) <= MAX_LEGEND:
         axes[0].legend(
             loc="lower center",

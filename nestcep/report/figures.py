@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED
 from nestcep.comparison.result import Comparison
 from nestcep.presentation import Corner
-from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, shorten
+from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, set_x_scale, shorten
 
 MAX_SHOWN = 12
 
@@ -116,6 +116,7 @@ def _bars(result: Comparison) -> Figure:
     )
     left.set_yticks(rows, map(shorten, names))
     left.set(xlabel="ln Z − highest ln Z", ylim=(len(names) - 0.5, -0.5))
+    set_x_scale(left, "symlog" if left.get_xlim()[0] < -30 else "linear")
     right.set(xlabel="probability", xlim=(0, 1))
     return figure
 
@@ -145,11 +146,8 @@ def shares(result: Comparison, name: str) -> Figure:
     for (label, heights), colour in zip(named + rest, [*COLOURS[: len(named)], GREY], strict=False):
         ax.stairs(floor + heights, edges, baseline=floor, fill=True, color=colour, label=label)
         floor = floor + heights
-    ax.set(
-        xlabel=result.presentation.axis_label(name),
-        ylabel="probability per bin",
-        xscale="log" if logarithmic else "linear",
-    )
+    ax.set(xlabel=result.presentation.axis_label(name), ylabel="probability per bin")
+    set_x_scale(ax, "log" if logarithmic else "linear")
     figure.legend(loc="outside right upper")
     return figure
 

@@ -64,11 +64,7 @@ def render_report(result: Comparison) -> dict[str, bytes]:
         headline=listings.headline(result),
         unverified=[e for e in result.ranked if e.verdict == UNVERIFIED],
         checked=[e for e in result.ranked if e.verdict != NEGLIGIBLE],
-        summary=[
-            listings.averages(result, averaged),
-            *result.presentation.summary,
-            listings.models(result, 8),
-        ],
+        summary=listings.summary(result, 8),
         details=listings.details(result),
         everything=listings.models(result, None),
         pictures=pictures,

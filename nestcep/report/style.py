@@ -3,7 +3,9 @@
 import io
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 # Okabe and Ito's palette, which readers with any colour vision can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C7A00")
@@ -22,6 +24,14 @@ RC: Any = {
 
 def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def set_x_scale(ax: Axes, scale: str) -> None:
+    """With plain numbers as labels, since matplotlib's powers of ten need its maths parser."""
+    ax.set_xscale(scale)
+    if scale != "linear":
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def shorten(text: str, most: int = 28) -> str:

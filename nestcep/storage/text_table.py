@@ -11,6 +11,8 @@ from nestcep.errors import InputError
 from nestcep.storage.table import Table, to_number
 
 SEPARATORS = "\t;|,"
+# A spreadsheet's #N/A or #VALUE! is a bad cell, not a comment.
+_COMMENT = re.compile(r'"?#(?!N/A\b|[A-Z/0]+[!?])')
 _KEYWORD = re.compile(r"#\s*(\w+)\s*[=:]\s*(.+)")
 
 
@@ -54,7 +56,7 @@ def _find_header(above: list[tuple[int, str]], separator: str, width: int, known
 def parse_text(path: Path, text: str, known: Callable[[str], bool]) -> Table:
     """`known` says whether a column name is one that the caller looks for."""
     lines = [(number, line.strip(" \r")) for number, line in enumerate(text.split("\n"), 1) if re.search(r"\w", line)]
-    body = [(number, line) for number, line in lines if not line.lstrip('"').startswith("#")]
+    body = [(number, line) for number, line in lines if not _COMMENT.match(line)]
     sample = body[:: len(body) // 50 + 1]
     separator = _find_separator([line for _, line in sample])
     rows = [(number, _split(line, separator)) for number, line in body]
