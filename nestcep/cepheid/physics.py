@@ -15,7 +15,7 @@ RELATIONS = {
     "V-R": {"nordgren2002": (3.941, -0.368, 0.004, 0.007), "fouque1997": (3.947, -0.380, 0.003, 0.003)},
 }
 # The rms of ln(V−R distance / V−K distance) on the stars that have both; see docs/validation.md.
-V_R_DISTANCE_SCATTER = 0.2
+V_R_DISTANCE_SCATTER = 0.17
 # p = a + b · log₁₀(P / day).
 PROJECTION_LAWS = {"trahin2021": (1.26, 0.0), "storm2011": (1.550, -0.186), "nardetto2009": (1.31, -0.08)}
 PROJECTION_ERROR = 0.07

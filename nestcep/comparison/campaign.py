@@ -12,14 +12,13 @@ from nestcep.comparison.evidence import NEGLIGIBLE, VERIFIED, Evidence
 from nestcep.comparison.neighbours import NO_NEIGHBOUR, check_nests, estimate_from_neighbours
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session
-from nestcep.comparison.verdict import disagreement
+from nestcep.comparison.verdict import NEGLIGIBLE_ERRORS, NEGLIGIBLE_SHARE, disagreement
 from nestcep.comparison.verification import survey, verify
 from nestcep.errors import InputError, unknown
 from nestcep.estimators import Estimate
 from nestcep.model import Model
 from nestcep.weights import log_sum
 
-NEGLIGIBLE_SHARE, NEGLIGIBLE_ERRORS = 1e-3, 5
 MAX_MODELS = 5000
 
 

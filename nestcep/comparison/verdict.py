@@ -9,6 +9,7 @@ from nestcep.estimators.estimate import Estimate
 from nestcep.weights import PARETO_LIMIT
 
 AGREEMENT = 3.5
+NEGLIGIBLE_SHARE, NEGLIGIBLE_ERRORS = 1e-3, 5
 INSERTION_LIMIT = 1e-5
 # The best estimate from each of the two explorations. The others share draws with these, or are coarser.
 ADOPTED_FROM = ("reweighted", "importance")
@@ -26,6 +27,16 @@ def adopt(estimates: dict[str, Estimate]) -> Estimate:
     weights = np.array([estimate.log_z_err**-2 for estimate in chosen])
     log_z = float(np.average([estimate.log_z for estimate in chosen], weights=weights))
     return Estimate(log_z, float(weights.sum() ** -0.5 * max(tension(chosen[0], chosen[-1]), 1)))
+
+
+def adopt_coarse(estimates: dict[str, Estimate]) -> Estimate:
+    """What matters of a coarse ln Z is how high it could be. So where its two estimates disagree, as they do when a
+    collapse is poor, this is the higher, with an error that lets it be as much higher again."""
+    if not disagreement(estimates):
+        return adopt(estimates)
+    low, high = sorted(estimates.values(), key=lambda estimate: estimate.log_z)
+    gap = high.log_z - low.log_z if low.log_z > -np.inf else 0
+    return Estimate(high.log_z, float(np.hypot(high.log_z_err, gap / NEGLIGIBLE_ERRORS)))
 
 
 def tension(first: Estimate, second: Estimate) -> float:

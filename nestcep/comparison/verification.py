@@ -11,6 +11,7 @@ from nestcep.comparison.verdict import (
     ADOPTED_FROM,
     AGREEMENT,
     adopt,
+    adopt_coarse,
     disagreement,
     find_problems,
     tension,
@@ -197,8 +198,7 @@ def survey(model: Model, settings: Settings) -> Evidence:
     """A coarse evidence, which is enough for a model that turns out to be negligible."""
     work = Verification(model, settings, "survey")
     work.coarse()
-    estimates = work.rounds[-1].estimates
-    adopted = widen(adopt(estimates), estimates.values()) if disagreement(estimates) else adopt(estimates)
+    adopted = adopt_coarse(work.rounds[-1].estimates)
     return work.conclude(adopted, NEGLIGIBLE, "", work.samples(COARSE_SAMPLES))
 
 
