@@ -9,6 +9,8 @@ import logging
 import signal
 import time
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
 
 import dynesty
 import nautilus
@@ -91,7 +93,8 @@ def timed(sampler, ndim, transform, log_likelihood, periodic, seed, limit, **opt
     signal.setitimer(signal.ITIMER_PROF, limit)
     start, result = time.process_time(), (np.nan, np.nan)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # dynesty prints the point at which it is stopped.
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
             result = sampler(ndim, transform, counted, periodic, seed, **options)
     except OutOfTime:
         pass

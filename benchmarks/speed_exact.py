@@ -2,7 +2,7 @@
 
 Each core takes one problem at a time, and runs every sampler on it in turn.
 
-    python benchmarks/speed_exact.py [CACHE_FOLDER]
+    python benchmarks/speed_exact.py [CACHE_FOLDER [NAUTILUS_SECONDS]]
 
 dynesty and ultranest run with 200 live points, and their time is scaled by (error / 0.05)², which is how it
 grows with more. That error is the one they state, unless the measured rms is over twice as large. A rival's runs
@@ -44,10 +44,10 @@ def run_nestcep(problem, seed):
 
 
 def describe(runs, problem, scales):
-    """The CPU time to the target, and a table cell."""
+    """The CPU time to the target (at least, if it is unfinished), and a table cell."""
     log_z, stated, seconds, calls = np.array(runs).T
     if np.isnan(log_z).any():
-        return np.inf, f"unfinished in {seconds.max():.0f} s"
+        return PATIENCE if scales else seconds.max(), f"unfinished in {seconds.max():.0f} s"
     measured = rms(log_z - problem.log_z)
     error = measured if measured > 2 * stated.mean() else stated.mean()
     needed = seconds.mean() * ((error / TARGET) ** 2 if scales or error > 2 * TARGET else 1)
@@ -57,13 +57,11 @@ def describe(runs, problem, scales):
 
 def measure(task):
     """Every sampler's runs on one problem, one after another on the same core."""
-    name, folder = task
+    name, folder, nautilus_limit = task
     p, path = PROBLEMS[name](), folder / f"{name}.json"
     runs = json.loads(path.read_text()) if path.exists() else {}
     for rival, sampler in SAMPLERS.items():
-        limit = SHORT_RUN
-        if rival == "nautilus":  # until it has lost to another rival, or for five minutes
-            limit = np.clip(min(describe(runs[r], p, True)[0] for r in ("dynesty", "ultranest")), 30, PATIENCE)
+        limit = nautilus_limit if rival == "nautilus" else SHORT_RUN
         if rival not in runs:
             runs[rival] = repeat(
                 partial(rivals.timed, sampler, p.ndim, p.transform, p.log_likelihood, p.periodic, limit=limit)
@@ -73,16 +71,16 @@ def measure(task):
     return own, [describe(runs[rival], p, rival != "nautilus") for rival in SAMPLERS]
 
 
-def main(folder):
+def main(folder, nautilus_limit):
     folder.mkdir(exist_ok=True)
     header("problem", "nestcep", *SAMPLERS, "ratio to the best")
     ratios, names = [], list(PROBLEMS)[::-1]
-    for name, ((own, cell), others) in zip(names, on_all_cores(measure, [(n, folder) for n in names]), strict=True):
-        best = min(needed for needed, _ in others)
+    for name, ((own, cell), others) in zip(names, on_all_cores(measure, [(n, folder, nautilus_limit) for n in names]), strict=True):
+        best, text = min(others)
         ratios.append(min(best, PATIENCE) / own)
-        row(name, cell, *(text for _, text in others), "> " * bool(best > PATIENCE) + f"{ratios[-1]:.1f}")
+        row(name, cell, *(text for _, text in others), "> " * bool(best > PATIENCE or "unfinished" in text) + f"{ratios[-1]:.1f}")
     print(f"\nGeometric mean {np.exp(np.mean(np.log(ratios))):.1f}, worst {min(ratios):.1f}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "rival-runs"))
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "rival-runs"), float(sys.argv[2]) if len(sys.argv) > 2 else PATIENCE)
