@@ -78,7 +78,7 @@ class OutOfTime(BaseException):
 
 
 def timed(sampler, ndim, transform, log_likelihood, periodic, seed, limit, **options):
-    """ln Z, stated error, CPU seconds and calls. The first two are NaN if `limit` CPU seconds run out."""
+    """ln Z, stated error, CPU seconds and calls. The first two are NaN if `limit` CPU seconds run out, and inf on a crash."""
     calls = 0
 
     def counted(x):
@@ -98,6 +98,8 @@ def timed(sampler, ndim, transform, log_likelihood, periodic, seed, limit, **opt
             result = sampler(ndim, transform, counted, periodic, seed, **options)
     except OutOfTime:
         pass
+    except (AssertionError, RuntimeError, ValueError):  # as the rivals do on plateaus
+        result = np.inf, np.inf
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
     return float(result[0]), float(result[1]), time.process_time() - start, calls

@@ -46,6 +46,8 @@ def run_nestcep(problem, seed):
 def describe(runs, problem, scales):
     """The CPU time to the target (at least, if it is unfinished), and a table cell."""
     log_z, stated, seconds, calls = np.array(runs).T
+    if np.isinf(log_z).any():
+        return np.inf, "crashed"
     if np.isnan(log_z).any():
         return PATIENCE if scales else seconds.max(), f"unfinished in {seconds.max():.0f} s"
     measured = rms(log_z - problem.log_z)
@@ -75,12 +77,21 @@ def main(folder, nautilus_limit):
     folder.mkdir(exist_ok=True)
     header("problem", "nestcep", *SAMPLERS, "ratio to the best")
     ratios, names = [], list(PROBLEMS)[::-1]
-    for name, ((own, cell), others) in zip(names, on_all_cores(measure, [(n, folder, nautilus_limit) for n in names]), strict=True):
+    for name, ((own, cell), others) in zip(
+        names, on_all_cores(measure, [(n, folder, nautilus_limit) for n in names]), strict=True
+    ):
         best, text = min(others)
         ratios.append(min(best, PATIENCE) / own)
-        row(name, cell, *(text for _, text in others), "> " * bool(best > PATIENCE or "unfinished" in text) + f"{ratios[-1]:.1f}")
+        row(
+            name,
+            cell,
+            *(text for _, text in others),
+            "> " * bool(best > PATIENCE or "unfinished" in text) + f"{ratios[-1]:.1f}",
+        )
     print(f"\nGeometric mean {np.exp(np.mean(np.log(ratios))):.1f}, worst {min(ratios):.1f}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "rival-runs"), float(sys.argv[2]) if len(sys.argv) > 2 else PATIENCE)
+    main(
+        Path(sys.argv[1] if len(sys.argv) > 1 else "rival-runs"), float(sys.argv[2]) if len(sys.argv) > 2 else PATIENCE
+    )
