@@ -78,7 +78,7 @@ class OutOfTime(BaseException):
 
 
 def timed(sampler, ndim, transform, log_likelihood, periodic, seed, limit, **options):
-    """ln Z, stated error, CPU seconds and calls. The first two are NaN if `limit` CPU seconds run out, and inf on a crash."""
+    """ln Z, stated error, CPU seconds and calls. The first two are NaN after `limit` seconds, and inf on a crash."""
     calls = 0
 
     def counted(x):
