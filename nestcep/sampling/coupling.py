@@ -26,7 +26,7 @@ class Coupling:
 
     def _curves(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x = np.clip((y[:, self.source] - self.centre) / self.half_range, -1.6, 1.6)
-        return polyval(x, self.shift), polyval(x, self.log_scale)
+        return polyval(x, self.shift), np.clip(polyval(x, self.log_scale), -60, 60)
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         """Change `y` (n, ndim) in place, and return ln of the Jacobian."""

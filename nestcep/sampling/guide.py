@@ -18,6 +18,8 @@ DEGREES_OF_FREEDOM = 4
 SPREAD = 0.45
 # What a warp must gain in mean log density, in nats, to be worth its time.
 WARP_COST = 0.1
+# With fewer effective points, a warp's curves pass through them all and leave no width.
+FEWEST_FOR_WARP = 60
 # A z so far out that the target gives it no likelihood.
 DISCARDED = Z_LIMIT + 1
 
@@ -83,7 +85,7 @@ class Guide(Density):
         kept, counts = np.unique(resample(weights, size, rng), return_counts=True)
         z, weights = z[kept], counts * size / np.square(counts).sum()
         warps = [Warp.unwrapping(z, weights, periodic)]
-        if try_warp:
+        if try_warp and weights.sum() > FEWEST_FOR_WARP:
             warps.append(warps[0].gaussianising(z, weights))
         start = earlier.mixture.responsibilities(earlier.warp.forward(z)[0])[0] if earlier else None
         fits: list[tuple[float, Guide]] = []
