@@ -193,12 +193,9 @@ def test_the_same_measurements_twice_are_noticed(shared, pair):
 
 
 def test_a_signal_inside_a_period_window_can_belong_to_either_planet():
-    """A window as wide as the general prior changes nothing. Losing a labelling would cost ln 2."""
-    wide = {"trend": 0, "priors": {"period": {"log_uniform": [2, 100]}}}
-    free, windowed = (
-        nestcep.evidence(
-            planets.build_model(system(lambda t: 9 * np.sin(t), **wide, period_windows=w), 2), seed=1, max_calls=400_000
-        )
-        for w in ([], [(2, 100)])
+    """With a window as wide as the general prior, each planet holds it half the time."""
+    wide = system(
+        lambda t: 9 * np.sin(t), trend=0, priors={"period": {"log_uniform": [2, 100]}}, period_windows=[(2, 100)]
     )
-    assert agrees(windowed, free.log_z, 0.15)
+    samples = nestcep.evidence(planets.build_model(wide, 2), seed=1, max_calls=400_000).samples
+    assert np.mean(samples["semi_amplitude_1"] > samples["semi_amplitude_2"]) == pytest.approx(0.5, abs=0.1)
