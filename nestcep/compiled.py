@@ -1,5 +1,6 @@
 """Compiling hot loops with numba."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ from numba import njit
 from numba.core import event
 
 FAST = {"reassoc", "contract", "arcp"}
+_COSINE, _SINE = (tuple((-1) ** k / math.factorial(2 * k + odd) for k in range(9)) for odd in (0, 1))
 inlined: Any = njit(fastmath=FAST, inline="always")
 
 
@@ -39,16 +41,19 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 @inlined
+def _polynomial(a: tuple[float, ...], x: float) -> float:
+    """Σ aₖ xᵏ for k to 8, in pairs, which the processor can work on at once (Estrin's scheme)."""
+    square = x * x
+    upper = (a[4] + a[5] * x) + square * ((a[6] + a[7] * x) + square * a[8])
+    return (a[0] + a[1] * x) + square * ((a[2] + a[3] * x) + square * upper)
+
+
+@inlined
 def sin_cos(x: float) -> tuple[float, float]:
-    """For |x| ≤ π, to 1e-13, by the series of the half angle. Unlike the library's, it vectorises."""
+    """For |x| ≤ π, to 1e-12, by the series of the half angle. Unlike the library's, it vectorises."""
     half = 0.5 * x
     q = half * half
-    s = 1 - q * (1 / 156) * (1 - q * (1 / 210) * (1 - q * (1 / 272) * (1 - q * (1 / 342))))
-    s = 1 - q * (1 / 42) * (1 - q * (1 / 72) * (1 - q * (1 / 110) * s))
-    s = half * (1 - q * (1 / 6) * (1 - q * (1 / 20) * s))
-    c = 1 - q * (1 / 132) * (1 - q * (1 / 182) * (1 - q * (1 / 240) * (1 - q * (1 / 306))))
-    c = 1 - q * (1 / 30) * (1 - q * (1 / 56) * (1 - q * (1 / 90) * c))
-    c = 1 - q * 0.5 * (1 - q * (1 / 12) * c)
+    s, c = half * _polynomial(_SINE, q), _polynomial(_COSINE, q)
     return 2 * s * c, 1 - 2 * s * s
 
 

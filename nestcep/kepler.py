@@ -21,12 +21,13 @@ def orbit_velocities(time: np.ndarray, orbits: np.ndarray) -> np.ndarray:
         for body in range(orbits.shape[1]):
             period, amplitude, omega = orbits[point, body, 0], orbits[point, body, 1], orbits[point, body, 3]
             e, start = min(orbits[point, body, 2], 0.9999), orbits[point, body, 4] / (2 * math.pi)
+            frequency, steep, shallow = 1 / period, 1 / (1 - e), 1 / (1 + e)
             for i in range(len(time)):
-                cycles = time[i] / period + start
+                cycles = time[i] * frequency + start
                 mean[i] = 2 * math.pi * (cycles - np.rint(cycles))
                 m = abs(mean[i])
                 # Both are upper bounds on E: from E − M ≤ e, and from sin E ≤ min(E, π − E).
-                anomaly[i] = min(m + e, m / (1 - e), (m + e * math.pi) / (1 + e))
+                anomaly[i] = min(m + e, m * steep, (m + e * math.pi) * shallow)
             for _ in range(1 if e < 0.25 else 2 if e < 0.7 else 3 if e < 0.9 else 5 if e < 0.992 else 9):
                 for i in range(len(time)):
                     sin, cos = sin_cos(anomaly[i])
@@ -36,7 +37,8 @@ def orbit_velocities(time: np.ndarray, orbits: np.ndarray) -> np.ndarray:
             along, across = amplitude * math.cos(omega) * root * root, amplitude * math.sin(omega) * root
             for i in range(len(time)):
                 sin, cos = sin_cos(anomaly[i])
-                step = (anomaly[i] - e * sin - abs(mean[i])) / (1 - e * cos)  # a last Newton step, for free
-                sin, cos = sin - step * cos, cos + step * sin
-                total[i] += (along * cos - across * (sin if mean[i] >= 0 else -sin)) / (1 - e * cos)
+                # A last Newton step, with both sine and cosine left multiplied by its slope, to save a division.
+                excess, slope = anomaly[i] - e * sin - abs(mean[i]), 1 - e * cos
+                sin, cos = sin * slope - excess * cos, cos * slope + excess * sin
+                total[i] += (along * cos - across * (sin if mean[i] >= 0 else -sin)) / (slope - e * cos)
     return velocities

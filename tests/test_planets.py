@@ -13,9 +13,9 @@ from toys import agrees
 import nestcep
 from nestcep import planets
 from nestcep.kepler import orbit_velocities
-from nestcep.planets.census import mass_and_axis
 from nestcep.planets.gp import covariance
-from nestcep.planets.guide import PlanetGuide
+from nestcep.planets.guide_fitting import fit_guide
+from nestcep.planets.masses import mass_and_axis
 from nestcep.planets.models import likelihood_of
 from nestcep.planets.noise import Noise
 from nestcep.weights import log_standard_normal
@@ -101,7 +101,7 @@ def test_slots_count_every_labelling():
     widths = np.array([1e-3, 0.05, 0.05, 1, 1])
     z = rng.normal(size=(4000, 16))
     z[:, 1:11] = centres.ravel() + np.tile(widths, 2) * z[:, 1:11]
-    guide = PlanetGuide.fit(likelihood, z, np.full(4000, 1 / 4000), rng, 0.45, None)
+    guide = fit_guide(likelihood, z, np.full(4000, 1 / 4000), rng, 0.45, None)
     draws = guide.sample(40_000, rng)
     draws = draws[np.abs(draws).max(axis=1) < 30]
     blocks = draws[:, 1:].reshape(-1, 3, 5).transpose(1, 0, 2)

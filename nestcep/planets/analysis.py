@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
@@ -21,8 +23,9 @@ from nestcep.storage.config import validate
 # The ladder stops when its top rung holds less than this.
 TOP_PROBABILITY = 0.05
 ODDS_PER_PLANET = 1 / 3
-# Rungs are added two at a time, after the first three, so that two processes always have work.
-FIRST_RUNGS, MORE_RUNGS = 3, 2
+FIRST_RUNGS = 3
+# After a gain in ln Z of this much, two more rungs are likely to be needed, so they are run side by side.
+DECISIVE = 8.0
 # The default budget of one count, which is some minutes: for white noise, and where each call factorises a covariance.
 CALLS, DENSE_CALLS = 3_000_000, 1_200_000
 FEWEST_CALLS = 500_000
@@ -76,10 +79,9 @@ def analyse_in(session: Session, system: System) -> Comparison:
     if budget < FEWEST_CALLS:
         raise InputError(f"a planet search needs max_calls of at least {FEWEST_CALLS:,}; exploring takes much of that.")
     campaign = Campaign(replace(session, settings=replace(session.settings, max_calls=budget)), title=system.name)
-    waiting, top = list(priors), 1.0
+    waiting, top, size = list(priors), 1.0, FIRST_RUNGS
     likelihoods: dict[str, Likelihood] = {}
     while waiting and top >= TOP_PROBABILITY:
-        size = MORE_RUNGS if likelihoods else FIRST_RUNGS
         rungs, waiting = (
             {count: likelihood_of(system, noise, count) for count in waiting[:size]},
             waiting[size:],
@@ -87,7 +89,9 @@ def analyse_in(session: Session, system: System) -> Comparison:
         models = {count: model_of(likelihood) for count, likelihood in rungs.items()}
         campaign.add(list(models.values()), {model.name: priors[count] for count, model in models.items()})
         likelihoods |= {model.name: rungs[count] for count, model in models.items()}
-        top = list(campaign.so_far().probabilities.values())[-1]
+        so_far = campaign.so_far()
+        top, gains = list(so_far.probabilities.values())[-1], np.diff([e.log_z for e in so_far.values()])
+        size = 1 + int(gains[-1:].sum() > DECISIVE)
     result = campaign.finish()
     notes = [
         f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."

@@ -13,6 +13,7 @@ from nestcep.errors import Declined
 from nestcep.estimators import savage_dickey
 from nestcep.planets.config import Config
 from nestcep.planets.likelihood import Likelihood
+from nestcep.planets.masses import mass_and_axis
 from nestcep.planets.orbits import Planet
 from nestcep.planets.signals import Signal, find_windows, group_signals
 
@@ -21,7 +22,6 @@ SAMPLES = 8000
 FAINTEST_PEAK, FAINTEST_SIGNAL = 0.01, 0.1
 # ln of the Bayes factor from which a transiting planet's mass counts as measured: odds of 20.
 MEASURED = 3.0
-GM_SUN, GM_EARTH, AU = 1.3271244e20, 3.986004e14, 1.495978707e11  # IAU 2015 B3, in SI units
 UNITS = {
     "period": "d",
     "semi_amplitude": "m/s",
@@ -50,17 +50,6 @@ class Found:
             | {"probability": self.probability}
             | self.details
         )
-
-
-def mass_and_axis(
-    period: np.ndarray, amplitude: np.ndarray, e: np.ndarray, star: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """m sin i (M⊕) and a (au), from days, m/s and solar masses: m³ / (M + m)² = P K³ (1 − e²)^(3/2) / 2πG."""
-    turn = period * 86_400 / (2 * np.pi)
-    function, gm = turn * amplitude**3 * (1 - e**2) ** 1.5, np.zeros_like(period)
-    for _ in range(30):
-        gm = np.cbrt(function * (star * GM_SUN + gm) ** 2)
-    return gm / GM_EARTH, np.cbrt((star * GM_SUN + gm) * turn**2) / AU
 
 
 class Census:

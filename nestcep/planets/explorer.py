@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from nestcep.planets.guide import PlanetGuide
+from nestcep.planets.guide_fitting import fit_guide
 from nestcep.planets.likelihood import Likelihood
-from nestcep.planets.periodogram import Periodogram
+from nestcep.planets.periodogram import Periodogram, Precision, Proposal
 from nestcep.sampling.guide import SPREAD, Guide
 from nestcep.sampling.mixture import Mixture
 from nestcep.sampling.optimiser import climb
@@ -30,6 +31,7 @@ class _Chains:
         self.likelihood, self.target, self.rng, self.beta = likelihood, target, rng, 1.0
         self.noise, self.planets = likelihood.noise, likelihood.planets
         self.z, self.log_l = z, target.log_l(z)
+        self.kept: list[tuple[np.ndarray, np.ndarray]] = []
 
     def _try(self, z: np.ndarray, log_hastings: np.ndarray | float = 0.0) -> None:
         log_l = self.target.log_l(z)
@@ -54,7 +56,8 @@ class _Chains:
         """Periodograms for the noise that the chains now have."""
         given = self.likelihood.given(self.likelihood.prior.from_normal(np.median(self.z, axis=0, keepdims=True)))
         priors = {planet.period: planet for planet in self.planets}
-        self.periodograms = {prior: Periodogram(self.noise, planet, given) for prior, planet in priors.items()}
+        precision = Precision(*self.noise.precision(given))
+        self.periodograms = {prior: Periodogram(self.noise, planet, precision) for prior, planet in priors.items()}
 
     def jump(self, index: int) -> None:
         """A new period from the periodogram of the other planets' residuals in one of a few chains; then, for the
@@ -66,12 +69,10 @@ class _Chains:
         if self.planets[index].transit is None:
             count = int(np.clip(JUMP_BUDGET // len(periodogram.masses), 3, MAX_TEMPLATES))
             others = np.delete(self._elements(self.z[self.rng.choice(len(self.z), count)]), index, axis=1)
-            proposal, rows = (
-                periodogram.proposal(self.likelihood.residuals(others), self.beta),
-                self.rng.integers(count, size=len(old)),
-            )
+            proposal = Proposal(periodogram, self.likelihood.residuals(others), self.beta)
+            rows = self.rng.integers(count, size=len(old))
             new = proposal.transform(self.rng.random((len(old), proposal.cube_size)), rows)
-            self._try(self._with(index, new), proposal.log_density(old, rows) - proposal.log_density(new, rows))
+            self._try(self._with(index, new), (proposal.log_density(old, rows) - proposal.log_density(new, rows))[0])
         new = self.rng.standard_normal(old.shape)
         self._try(self._with(index, new), log_standard_normal(old) - log_standard_normal(new))
 
@@ -120,23 +121,21 @@ class _Chains:
         self._try(z, log_q - mixture.responsibilities(z[:, columns])[1])
 
     def sample(self) -> np.ndarray:
-        """Points of the posterior, by moves fitted to the chains' own recent states."""
-        recent, kept = [self.z.copy()], []
+        """Points of the posterior, by moves fitted to the chains' own recent states, after those of earlier calls."""
+        recent = [self.z.copy()]
         blocks = [slice(len(self.noise.priors)), *map(self.likelihood.columns, range(len(self.planets)))]
-        for _ in range(FITS):
+        for fit in range(FITS):
             self.sweep()
-            z = np.vstack([*recent, self.z])
-            mixtures, recent = (
-                [Guide.fit(z[:, b], np.full(len(z), 1 / len(z)), self.rng, most=12).mixture for b in blocks],
-                [],
-            )
+            z, recent = np.vstack([*recent, self.z]), []
+            mixtures = [Guide.fit(z[:, b], np.full(len(z), 1 / len(z)), self.rng, most=12).mixture for b in blocks]
             for _ in range(2 + len(self.planets)):
                 for columns, mixture in zip(blocks, mixtures, strict=True):
                     self.slide(columns, mixture)
                 self.difference()
                 recent.append(self.z.copy())
-            kept += recent
-        return np.vstack(kept[len(recent) :])
+                self.kept += [(recent[-1], self._log_p())] * bool(fit)
+        z, log_p = map(np.concatenate, zip(*self.kept, strict=True))
+        return z[self._hopeful(log_p)]
 
     def swap(self) -> None:
         """Exchange two planets whose period priors differ but overlap; the likelihood does not change."""
@@ -172,9 +171,13 @@ class _Chains:
     def _log_p(self) -> np.ndarray:
         return self.beta * self.log_l + log_standard_normal(self.z)
 
+    def _hopeful(self, log_p: np.ndarray) -> np.ndarray:
+        """The margin covers the scatter within a mode, and a faint planet's broad floor beside its sharp peaks."""
+        return log_p > log_p.max() - 14 - 3 * np.sqrt(self.z.shape[1])
+
     def cull(self) -> None:
         """Restart the chains that are hopelessly far below the best from ones that are not."""
-        good = self._log_p() > self._log_p().max() - 15 - self.z.shape[1]
+        good = self._hopeful(self._log_p())
         donors = self.rng.choice(np.flatnonzero(good), np.sum(~good))
         self.z[~good], self.log_l[~good] = self.z[donors], self.log_l[donors]
 
@@ -238,9 +241,10 @@ def _fit(chains: _Chains, z: np.ndarray, weights: np.ndarray, rng: np.random.Gen
     if weights @ weights > 1 / ENOUGH_DRAWS:
         starts = z[resample(weights, len(chains.z), rng)]
         chains.z, chains.log_l = starts, chains.target.log_l(starts)
+        chains.kept = chains.kept[::2]  # the earlier states know less of the modes' weights
         z = chains.sample()
         weights = np.full(len(z), 1 / len(z))
-    return PlanetGuide.fit(chains.likelihood, z, weights, rng, spread, partial(_fit, chains))
+    return fit_guide(chains.likelihood, z, weights, rng, spread, partial(_fit, chains))
 
 
 def explore(

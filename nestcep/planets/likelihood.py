@@ -20,6 +20,7 @@ class Likelihood:
         self.noise, self.planets = noise, planets
         self.priors = noise.priors | {name: prior for planet in planets for name, prior in planet.priors.items()}
         self.prior = NamedPriors(self.priors)
+        self._own_priors = [NamedPriors(planet.priors) for planet in planets]
         self.ndim, self.names = len(self.prior.names), self.prior.names + tuple(noise.linear)
         self.log_constant = -len(noise.time) * LOG_2PI / 2
 
@@ -35,6 +36,16 @@ class Likelihood:
         given, elements = self.given(points), np.empty((len(points), len(self.planets), 5))
         for index, planet in enumerate(self.planets):
             elements[:, index] = planet.elements(given, self.noise.epoch)
+        return elements
+
+    def elements_at(self, z: np.ndarray, planets: list[int]) -> np.ndarray:
+        """The same for some planets only, from z."""
+        elements = np.empty((len(z), len(planets), 5))
+        for place, index in enumerate(planets):
+            own = self._own_priors[index]
+            elements[:, place] = self.planets[index].elements(
+                own.given(own.from_normal(z[:, self.columns(index)])), self.noise.epoch
+            )
         return elements
 
     def residuals(self, elements: np.ndarray) -> np.ndarray:

@@ -38,6 +38,7 @@ class Noise:
         self.epoch, self.baseline = float(series.time.mean()), float(np.ptp(series.time))
         self.time = series.time - self.epoch
         self.instruments, self.instrument = np.unique(series.source, return_inverse=True)
+        self._membership = np.ascontiguousarray(np.eye(len(self.instruments))[:, self.instrument])
         self.medians = np.array([np.median(series.value[series.source == name]) for name in self.instruments])
         self.values = series.value - self.medians[self.instrument]
         self.range = float(np.ptp(self.values)) or 1.0
@@ -114,7 +115,7 @@ class Noise:
         return self.gp is not None and self.rotation is None
 
     def _jitter_variances(self, given: Given) -> np.ndarray:
-        return np.square(np.column_stack([given[name] for name in self.jitters]))[:, self.instrument]
+        return np.square(np.column_stack([given[name] for name in self.jitters])) @ self._membership
 
     def _hyperparameters(self, given: Given) -> np.ndarray:
         fixed, size = self.gp or {}, len(given[self.jitters[0]])

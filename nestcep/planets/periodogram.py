@@ -1,35 +1,64 @@
 """Proposing a planet from the periodogram of what the others leave unexplained.
 
-A circular orbit is Re(a exp(2πi f t)) with a = K exp(iλ). At each frequency f the likelihood is Gaussian in a,
-which gives both the frequency's weight and a draw of K and λ. The eccentricity is drawn about its prior.
+In each cell of frequency and shape (see shapes.py) the likelihood is Gaussian in a = K exp(iλ), which gives both
+the cell's weight and a draw of K and λ.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from nestcep.errors import InputError
-from nestcep.planets.noise import Given, Noise
+from nestcep.planets.noise import Noise
 from nestcep.planets.orbits import Planet
+from nestcep.planets.shapes import CIRCULAR, Shapes
 from nestcep.planets.signals import Window
 from nestcep.priors import Polar, from_cube
 from nestcep.sampling.guide import DISCARDED
 from nestcep.weights import LOG_2PI, log_standard_normal
 
-OVERSAMPLING = 6
+# Cells to each 1 / baseline. A window holds a strong signal, whose peak is sharper.
+OVERSAMPLING, WINDOW_OVERSAMPLING = 6, 40
 MAX_FREQUENCIES = 3_000_000
 BLOCK = 256
-# The proposal's amplitudes and eccentricities are wider than the fit's and the prior's.
-# A share of its frequencies follows the prior.
-WIDEN, PRIOR_SHARE = 1.3, 0.1
+# The proposal's amplitudes are wider than the fit's, and a share of its cells follows the prior.
+WIDEN, PRIOR_SHARE = 1.2, 0.05
+# The prior's density of a is tabulated on this many rungs to each e-fold of K, from the smallest K.
+RUNGS_PER_FOLD, RUNGS, SMALLEST_AMPLITUDE = 8, 200, 1e-4
+LOG_SMALLEST_SQUARE = float(2 * np.log(SMALLEST_AMPLITUDE))
+
+
+class Precision(NamedTuple):
+    """The noise's inverse covariance, with what is integrated out: diag(`diagonal`) − U Uᵀ, U (rows, rank)."""
+
+    diagonal: np.ndarray
+    low_rank: np.ndarray
+
+    def weigh(self, curves: np.ndarray) -> np.ndarray:
+        """Curves (m, rows) times the precision."""
+        return curves * self.diagonal - curves @ self.low_rank @ self.low_rank.T
 
 
 class Periodogram:
-    """Cells of frequency over one planet's prior, with the noise fixed at the point `given`."""
+    """Cells of frequency over one planet's prior, or a `window` of it, each split into `shapes`.
 
-    def __init__(self, noise: Noise, planet: Planet, given: Given) -> None:
-        self.noise, self.period, self.amplitude = noise, planet.period, Polar(planet.amplitude)
+    `grams` (pairs, frequencies) holds the weighed products of every two of the harmonics' cosines and sines.
+    """
+
+    def __init__(
+        self,
+        noise: Noise,
+        planet: Planet,
+        precision: Precision,
+        shapes: Shapes = CIRCULAR,
+        window: Window | None = None,
+    ) -> None:
+        self.noise, self.precision, self.shapes, self.amplitude = noise, precision, shapes, Polar(planet.amplitude)
         high, low = 1 / planet.period.transform([1e-9, 1 - 1e-9])
-        count = max(int((high - low) * noise.baseline * OVERSAMPLING), 20)
+        if window is not None:
+            low, high = max(low, window[0]), min(high, window[1])
+        count = max(int((high - low) * noise.baseline * (OVERSAMPLING if window is None else WINDOW_OVERSAMPLING)), 20)
         if count > MAX_FREQUENCIES:
             raise InputError(
                 f"periods down to {1 / high:.3g} d over {noise.baseline:.0f} d are too many to search. "
@@ -37,104 +66,138 @@ class Periodogram:
             )
         self.step = (high - low) / count
         self.frequencies = high - self.step * (np.arange(count) + 0.5)
-        inner = ndtr(planet.period.to_normal(1 / (self.frequencies[:-1] - self.step / 2), {}))
-        self.levels = np.concatenate([[0], inner, [1]])
+        self.levels = ndtr(planet.period.to_normal(1 / np.linspace(high, low, count + 1), {}))
         self.masses = np.maximum(np.diff(self.levels), 1e-300)
-        self.diagonal, self.low_rank = noise.precision(given)
-        doubled, total = self._transform(self.diagonal[None], 2, complex)[0], self.diagonal.sum()
-        gram = np.array([total + doubled.real, doubled.imag, total - doubled.real]) / 2
-        for first in range(0, self.low_rank.shape[1], 8):
-            parts = self._transform(self.low_rank.T[first : first + 8], 1, complex)
-            gram -= [
-                (parts.real**2).sum(axis=0),
-                (parts.real * parts.imag).sum(axis=0),
-                (parts.imag**2).sum(axis=0),
-            ]
-        self.typical_error = float(np.median(gram[0] + gram[2]) / 2) ** -0.5
-        ridge = noise.range**-2 + 1e-9 * total
-        # The Cholesky factor [[a, 0], [b, c]] of each cell's precision.
-        self.a = np.sqrt(gram[0].clip(0) + ridge)
-        self.b = gram[1] / self.a
-        self.c = np.sqrt((gram[2] - self.b**2).clip(0) + ridge)
+        self.log_masses = np.log(self.masses).astype(np.float32)
+        sizes = SMALLEST_AMPLITUDE * np.exp((np.arange(RUNGS) + 0.5) / RUNGS_PER_FOLD)
+        self.heights = (np.maximum(planet.amplitude.log_density(sizes), -50) - np.log(sizes)).astype(np.float32)
+        self._turns = [
+            np.exp(-2j * np.pi * np.outer(*pair)).astype(np.complex64)
+            for pair in ((self.frequencies[::BLOCK], noise.time), (noise.time, -self.step * np.arange(BLOCK)))
+        ]
+        self.grams = self._grams()
+        # The ridge also covers the rounding of single precision.
+        self.ridge = np.float32(noise.range**-2 + 2e-6 * precision.diagonal.sum())
+        self.typical_error = float(np.median(self.grams[0]) + self.ridge) ** -0.5
 
-    def _transform(self, vectors: np.ndarray, harmonic: int, precision: type) -> np.ndarray:
-        """Σ v exp(−2πi h f t) (vectors, frequencies). Each f is a block's start plus a step within it, which makes
-        this one matrix product with no table of all frequencies by all times."""
-        angle = -2j * np.pi * harmonic * self.noise.time
-        starts = np.exp(np.outer(self.frequencies[::BLOCK], angle)).astype(precision)
-        within = np.exp(np.outer(angle, -self.step * np.arange(BLOCK))).astype(precision)
-        return np.array([((starts * v.astype(precision)) @ within).ravel()[: len(self.frequencies)] for v in vectors])
+    def _grams(self) -> np.ndarray:
+        count, diagonal = self.shapes.harmonics, self.precision.diagonal
+        window = self.sums(diagonal[None], 2 * count)[:, 0]
+        window = np.vstack([np.full_like(window[:1], diagonal.sum()), np.zeros_like(window[:1]), window]) / 2
+        grams = np.empty((len(self.shapes.pairs), len(self.masses)), np.float32)
+        for gram, (i, j) in zip(grams, self.shapes.pairs, strict=True):
+            odd = (i + j) % 2  # a cosine times a sine
+            total, difference = window[2 * (i // 2 + j // 2 + 2) + odd], window[2 * (i // 2 - j // 2) + odd]
+            gram[:] = (-total if i % 2 and j % 2 else total) + (-difference if j % 2 and odd else difference)
+        for first in range(0, self.precision.low_rank.shape[1], 8):
+            parts = self.sums(self.precision.low_rank.T[first : first + 8], count)
+            for gram, (i, j) in zip(grams, self.shapes.pairs, strict=True):
+                gram -= np.einsum("vf,vf->f", parts[i], parts[j])
+        return grams
 
-    def proposal(
-        self, residuals: np.ndarray, beta: np.ndarray | float = 1.0, window: Window | None = None
-    ) -> "Proposal":
-        """For each of the `residuals` (m, rows), with the likelihood raised to `beta` and the noise scaled to fit."""
-        pulled = residuals * self.diagonal - residuals @ self.low_rank @ self.low_rank.T
-        sums = self._transform(pulled, 1, np.complex64)
-        first = sums.real / self.a
-        second = (sums.imag - self.b * first) / self.c
-        gains = first**2 + second**2
-        left = np.maximum((pulled * residuals).sum(axis=1) - gains.max(axis=1), 0)
-        widths = np.sqrt(np.clip(left / len(self.diagonal), 0.5, None) / beta)[:, None]
-        # The prior's density in the plane of a, at the best K or one error out, on a coarse scale of K.
-        sizes = np.sqrt((gains + widths**2) / (self.a * self.c))
-        scale = np.geomspace(sizes.min(), sizes.max() * 1.01, 64)
-        heights = np.maximum(self.amplitude.radius.log_density(scale), -50) - np.log(scale)
-        rungs = (np.log(sizes / scale[0]) / np.log(scale[1] / scale[0])).astype(int)
-        log_weights = gains / (2 * widths**2) + heights[rungs] + np.log(self.masses / (self.a * self.c))
-        if window is not None:
-            log_weights -= 1e3 * (np.abs(self.frequencies - sum(window) / 2) > (window[1] - window[0] + self.step) / 2)
-        weights = np.exp(np.maximum(log_weights - log_weights.max(axis=1, keepdims=True), -50))
-        weights = (1 - PRIOR_SHARE) * weights / weights.sum(axis=1, keepdims=True) + PRIOR_SHARE * self.masses
-        return Proposal(self, weights, first, second, WIDEN * widths[:, 0])
+    def sums(self, vectors: np.ndarray, harmonics: int) -> np.ndarray:
+        """Σ v exp(−2πi k f t), real then imaginary part, (2 harmonics, vectors, frequencies). Each f is a block's
+        start plus a step within it, which makes this a matrix product with no table of all frequencies by all times."""
+        sums = np.empty((2 * harmonics, len(vectors), len(self.masses)), np.float32)
+        starts, within = self._turns
+        for k in range(harmonics):
+            if k:
+                starts, within = starts * self._turns[0], within * self._turns[1]
+            for index, vector in enumerate(vectors.astype(np.float32)):
+                own = ((starts * vector) @ within).ravel()[: len(self.masses)]
+                sums[2 * k, index], sums[2 * k + 1, index] = own.real, own.imag
+        return sums
 
 
 class Proposal:
-    """Densities of one planet's z (n, 5). `rows` says which of the residuals each point goes by."""
+    """Densities of one planet's z (n, 5): one for each of the `residuals` (m, rows), with the likelihood raised to
+    `beta` and the noise scaled to fit. `rows` says which of them each point goes by."""
 
-    cube_size = 6
+    cube_size = 7
 
-    def __init__(
-        self,
-        grid: Periodogram,
-        weights: np.ndarray,
-        first: np.ndarray,
-        second: np.ndarray,
-        widths: np.ndarray,
-    ) -> None:
-        self.grid, self.weights, self.first, self.second, self.widths = grid, weights, first, second, widths
-        self.cumulative = np.cumsum(weights)
+    def __init__(self, grid: Periodogram, residuals: np.ndarray, beta: np.ndarray | float = 1.0) -> None:
+        self.grid, self.shapes, self.size = grid, grid.shapes, len(residuals)
+        pulled, count = grid.precision.weigh(residuals), len(grid.masses)
+        self.sums = grid.sums(pulled, self.shapes.harmonics)
+        first, second = self._whiten(*self.sums[:2], *grid.grams[:3])[:2]
+        left = np.maximum((pulled * residuals).sum(axis=1) - (first**2 + second**2).max(axis=1), 0)
+        self.widths = np.sqrt(np.clip(left / residuals.shape[1], 0.7, None) / beta).astype(np.float32)
+        log_weights, step = np.empty((self.size, count)), 40_000 // (self.size * len(self.shapes.masses))
+        for start in range(0, count, step):
+            cells = slice(start, start + step)
+            own = self._fit(np.arange(self.size)[:, None], cells, self.sums[:, :, cells])[0]
+            top = own.max(axis=0)
+            log_weights[:, cells] = top + np.log(np.exp(np.maximum(own - top, -50)).sum(axis=0))
+        top = log_weights.max(axis=1, keepdims=True)
+        weights = np.exp(np.maximum(log_weights - top, -50))
+        totals = weights.sum(axis=1, keepdims=True)
+        self.log_norms = (np.log((1 - PRIOR_SHARE) / totals) - top)[:, 0]
+        self.floor = PRIOR_SHARE / grid.masses.sum()
+        self.cumulative = np.cumsum((1 - PRIOR_SHARE) * weights / totals + self.floor * grid.masses)
+
+    def _whiten(self, *numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The best a in units of its errors, and the Cholesky factor [[a, 0], [b, c]] of its precision."""
+        x, y, xx, xy, yy = numbers
+        a = np.sqrt(np.maximum(xx, 0) + self.grid.ridge)
+        b = xy / a
+        c = np.sqrt(np.maximum(yy - b * b, 0) + self.grid.ridge)
+        first = x / a
+        return first, (y - b * first) / c, a, b, c
+
+    def _fit(self, rows: np.ndarray, cells: np.ndarray | slice, sums: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For every shape (on a new first axis) at some frequencies: ln of the weight, then a and its precision."""
+        grid, shapes, variance = self.grid, self.shapes, self.widths[rows] ** 2
+        precisions = (shapes.quadratic @ grid.grams[:, cells])[:, :, None]
+        first, second, a, b, c = self._whiten(*np.tensordot(shapes.linear, sums, 1), *precisions)
+        gains, log_area = first * first + second * second, np.log(a * c)
+        # The prior's density in the plane of a is taken at the best K, or one error out.
+        rungs = (np.log(gains + variance) - (log_area + LOG_SMALLEST_SQUARE)) * (RUNGS_PER_FOLD / 2)
+        log_prior = grid.log_masses[cells] + shapes.log_masses[:, None, None] - log_area
+        log_weights = gains / (2 * variance) + grid.heights.take(rungs.astype(int), mode="clip") + log_prior
+        return log_weights, first, second, a, b, c
+
+    def _cells(self, rows: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Like `_fit`, (shapes, m or 1, n), but with each cell's probability over its prior first."""
+        log_weights, *rest = self._fit(rows, cells, self.sums[:, np.atleast_2d(rows), cells])
+        fitted = np.exp(np.clip(log_weights + self.log_norms[rows], -50, 0))
+        return fitted / (self.grid.masses[cells] * self.shapes.masses[:, None, None]) + self.floor, *rest
+
+    def _plane(self, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The whitened centre and width of a. The prior falls as 1 / K², which draws a faint planet's K down."""
+        gains = first**2 + second**2
+        shrink = gains / (gains + 1.5 * self.widths[rows] ** 2)
+        return shrink * first, shrink * second, WIDEN * self.widths[rows]
 
     def transform(self, cube: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        grid, count, noise = self.grid, len(self.grid.masses), from_cube(cube[:, :5])
+        grid, count, noise = self.grid, len(self.grid.masses), from_cube(cube[:, 1:3])
         cells = (np.searchsorted(self.cumulative, rows + cube[:, 5]) - rows * count).clip(0, count - 1)
-        imaginary = (self.second[rows, cells] + self.widths[rows] * noise[:, 2]) / grid.c[cells]
-        real = (self.first[rows, cells] + self.widths[rows] * noise[:, 1] - grid.b[cells] * imaginary) / grid.a[cells]
+        boosts, *fits = self._cells(rows, cells)
+        odds = np.cumsum(boosts[:, 0] * self.shapes.masses[:, None], axis=0)
+        shapes = (odds[:-1] < cube[:, 6] * odds[-1]).sum(axis=0)
+        first, second, a, b, c = (fit[shapes, 0, np.arange(len(cells))] for fit in fits)
+        first, second, width = self._plane(rows, first, second)
+        imaginary = (second + width * noise[:, 1]) / c
+        real = (first + width * noise[:, 0] - b * imaginary) / a
         polar = np.column_stack([np.hypot(real, imaginary), np.arctan2(imaginary, real)])
-        z = np.column_stack(
-            [
-                from_cube(grid.levels[cells] + cube[:, 0] * grid.masses[cells]),
-                grid.amplitude.to_normal(polar, {}),
-                WIDEN * noise[:, 3:],
-            ]
-        )
+        period = from_cube(grid.levels[cells] + cube[:, 0] * grid.masses[cells])
+        shape = self.shapes.place(shapes, cube[:, 3:5], polar[:, 1])
+        z = np.column_stack([period, grid.amplitude.to_normal(polar, {}), shape])
         z[grid.amplitude.radius.log_density(polar[:, 0]) == -np.inf] = DISCARDED
         return z
 
     def log_density(self, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """(n,) for rows (n,), and (m, n) for rows (m, 1)."""
-        grid, cells = self.grid, np.searchsorted(self.grid.levels[1:-1], ndtr(z[:, 0]))
-        size, angle = grid.amplitude.from_normal(z[:, 1:3], {}).T
-        real, imaginary, widths = size * np.cos(angle), size * np.sin(angle), self.widths[rows]
-        misses = (grid.a[cells] * real + grid.b[cells] * imaginary - self.first[rows, cells]) ** 2
-        misses += (grid.c[cells] * imaginary - self.second[rows, cells]) ** 2
-        log_plane = np.log(grid.a[cells] * grid.c[cells] / widths**2) - misses / (2 * widths**2) - LOG_2PI
-        log_eccentric = log_standard_normal(z[:, 3:] / WIDEN) - 2 * np.log(WIDEN)
-        log_prior = np.maximum(grid.amplitude.radius.log_density(size), -700) - np.log(2 * np.pi * size + 1e-300)
-        return (
-            np.log(self.weights[rows, cells] / grid.masses[cells])
-            + log_plane
-            - log_prior
-            + log_standard_normal(z[:, :3])
-            + log_eccentric
+        """(1, n) for rows (n,), and (m, n) for rows (m, 1)."""
+        grid, level = self.grid, ndtr(z[:, 0])
+        cells, inside = (
+            np.searchsorted(grid.levels[1:-1], level),
+            (level >= grid.levels[0]) & (level <= grid.levels[-1]),
         )
+        size, angle = grid.amplitude.from_normal(z[:, 1:3], {}).T
+        shapes = self.shapes.locate(z[:, 3:], angle)
+        boosts, first, second, a, b, c = (fit[shapes, :, np.arange(len(z))].T for fit in self._cells(rows, cells))
+        first, second, width = self._plane(rows, first, second)
+        real, imaginary = size * np.cos(angle), size * np.sin(angle)
+        misses = (a * real + b * imaginary - first) ** 2 + (c * imaginary - second) ** 2
+        log_prior = np.maximum(grid.amplitude.radius.log_density(size), -700) - np.log(2 * np.pi * size + 1e-300)
+        log_plane = np.log(boosts * a * c / width**2) - misses / (2 * width**2) - LOG_2PI
+        return log_plane + np.where(inside, log_standard_normal(z) - log_prior, -1e30)

@@ -42,7 +42,9 @@ def find_windows(
     """
     free, width = ~np.isnan(frequencies), WINDOW / baseline
     found: list[tuple[Window, np.ndarray]] = []
-    while free.any() and len(found) < 40:
+    misses = 0
+    # A comb's teeth are each less dense than a broad hump, so one poor window does not end the search.
+    while free.any() and len(found) < 40 and misses < 5:
         order = np.argsort(frequencies[free])
         rising, mass = frequencies[free][order], np.broadcast_to(weights[:, None], free.shape)[free][order]
         total = np.append(0, np.cumsum(mass))
@@ -52,9 +54,10 @@ def find_windows(
         window = _widened(middle, width, np.where(free, frequencies, np.inf), weights)
         planets = claim(window, frequencies, strengths, free)
         if weights @ (planets >= 0) < least:
-            break
-        found.append((window, planets))
-    return found
+            misses += 1
+        else:
+            found.append((window, planets))
+    return sorted(found, key=lambda pair: -round(weights @ (pair[1] >= 0), 2))
 
 
 @dataclass(frozen=True)
