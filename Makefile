@@ -22,5 +22,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.test: setup.cfg | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[ultranest,mpi,test]"
+	$(BIN)/pip install --quiet --editable ".[ultranest,mpi,nbody,test]"
 	touch $@ .venv/.base

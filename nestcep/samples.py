@@ -29,6 +29,10 @@ class Samples(Mapping[str, np.ndarray]):
         """These samples with more columns."""
         return Samples((*self.names, *columns), np.column_stack([self.array, *columns.values()]), self.z)
 
+    def first(self, count: int) -> "Samples":
+        """The first rows, which are a fair sample."""
+        return Samples(self.names, self.array[:count].copy(), None if self.z is None else self.z[:count].copy())
+
     def columns(self, names: Sequence[str]) -> np.ndarray:
         """The named columns, (n, len(names))."""
         return np.column_stack([self[name] for name in names])

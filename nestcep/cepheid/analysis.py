@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from nestcep.cepheid.chain_analysis import run_chains
 from nestcep.cepheid.exhibits import present
 from nestcep.cepheid.models import collapsed_model
 from nestcep.cepheid.options import Options
@@ -12,6 +13,7 @@ from nestcep.cepheid.problem import Problem
 from nestcep.cepheid.quantities import add_quantities, error_budget
 from nestcep.cepheid.star import Star
 from nestcep.cepheid.star_file import read_star
+from nestcep.cepheid.traditional import Traditional
 from nestcep.comparison.orders import ORDER_MARGIN, compare_orders, grid_models
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
@@ -20,16 +22,17 @@ from nestcep.model import Model
 from nestcep.storage.config import validate
 
 FEWEST_ORDERS = 6
+OVERRIDES = ("preset", "colour", "method", "basis", "coefficient_prior")
 
 
-def analyse(
-    star: Star | str | Path, *, preset: str | None = None, colour: str | None = None, **options: Any
-) -> Comparison:
+def analyse(star: Star | str | Path, **options: Any) -> Comparison:
     """The distance, radius and more of a `Star`, or of the star in a star.toml file.
 
-    `preset` and `colour` override the star's own. The other options are those of `nestcep.compare`.
+    `preset`, `colour`, `method`, `basis` and `coefficient_prior` override the star's own. The other options are those
+    of `nestcep.compare`.
     """
-    return run_session(lambda session: analyse_in(session, prepare(star, preset=preset, colour=colour)), **options)
+    overrides = {name: options.pop(name, None) for name in OVERRIDES}
+    return run_session(lambda session: analyse_in(session, prepare(star, **overrides)), **options)
 
 
 def prepare(star: Star | str | Path, **overrides: Any) -> Star:
@@ -41,15 +44,24 @@ def prepare(star: Star | str | Path, **overrides: Any) -> Star:
 
 def _ranges(problem: Problem) -> tuple[dict[str, int], dict[str, int]]:
     """By label, the top order to begin with, and the highest allowed."""
-    most = problem.highest_orders
+    most = {kind: max(p.highest_orders[kind] for p in problem.variants.values()) for kind in problem.highest_orders}
     seen = most if problem.pilot is None else problem.pilot.orders
     first = {f"{kind}_order": min(max(seen[kind] + ORDER_MARGIN, FEWEST_ORDERS), most[kind]) for kind in most}
     return first, {f"{kind}_order": order for kind, order in most.items()}
 
 
+def _by_curve(labels: dict[str, int]) -> dict[str, int]:
+    return {label.removesuffix("_order"): order for label, order in labels.items()}
+
+
 def _models(problem: Problem, labels: dict[str, int]) -> list[Model]:
-    orders = {label.removesuffix("_order"): order for label, order in labels.items()}
-    return [collapsed_model(problem, orders, binary) for binary in sorted({False, problem.star.options.binary})]
+    orders = _by_curve(labels)
+    return [
+        collapsed_model(variant, orders, binary)
+        for variant in problem.variants.values()
+        if all(order <= variant.highest_orders[kind] for kind, order in orders.items())
+        for binary in sorted({False, problem.star.options.binary})
+    ]
 
 
 def first_models(star: Star) -> list[Model]:
@@ -59,16 +71,21 @@ def first_models(star: Star) -> list[Model]:
 
 
 def analyse_in(session: Session, star: Star) -> Comparison:
-    problem = session.runner.call(Problem.of, star)
-    result = compare_orders(session, star.name, partial(_models, problem), *_ranges(problem))
-    return session.runner.call(_conclude, problem, result, session.settings)
+    problem, chains = session.runner.call(Problem.of, star), None
+    if star.options.method == "bisector":
+        result = Traditional(problem.variants[star.options.basis]).result(session.settings)
+    elif star.options.method == "rjmcmc":
+        result, chains = run_chains(session, problem.variants[star.options.basis], _by_curve(_ranges(problem)[0]))
+    else:
+        result = compare_orders(session, star.name, partial(_models, problem), *_ranges(problem), problem.order_odds)
+    return session.runner.call(_conclude, problem, result, session.settings, chains)
 
 
-def _conclude(problem: Problem, result: Comparison, settings: Settings) -> Comparison:
+def _conclude(problem: Problem, result: Comparison, settings: Settings, chains: dict[str, Any] | None) -> Comparison:
     budget = error_budget(problem, result.best.labels)
     evidences = {
         name: replace(e, samples=add_quantities(problem, e.samples, budget, settings.rng(name, "systematics")))
         for name, e in result.items()
     }
     result = replace(result, evidences=evidences)
-    return replace(result, presentation=present(problem, result, budget))
+    return replace(result, presentation=present(problem, result, budget, chains))

@@ -7,7 +7,7 @@ import numpy as np
 
 from nestcep.catalogue import Catalogue, Entry
 from nestcep.comparison.averaging import Summary, with_error
-from nestcep.comparison.evidence import VERIFIED
+from nestcep.comparison.evidence import UNCHECKED, VERIFIED
 from nestcep.comparison.result import Comparison
 from nestcep.presentation import Chart, Listing, Panel, band, points
 from nestcep.weights import normalise, resample
@@ -90,7 +90,9 @@ def _fit_with_clipping(x: np.ndarray, y: np.ndarray, error: np.ndarray) -> tuple
 
 def _relation(entries: list[Entry], name: str, label: str) -> tuple[dict[str, Any], Panel] | None:
     usable = [
-        e for e in entries if e.verdict == VERIFIED and e.details["constrained"] and name in e.details["relations"]
+        e
+        for e in entries
+        if e.verdict in (VERIFIED, UNCHECKED) and e.details["constrained"] and name in e.details["relations"]
     ]
     x = np.log10([e.details["period"] for e in usable]) - PIVOT
     if len(usable) < FEWEST_STARS or len(set(x)) < 3:

@@ -19,7 +19,8 @@ class Averaged:
     def __init__(self, problem: Problem, result: Comparison) -> None:
         self.problem = problem
         self.curves = [
-            Curves(problem, {n: v[rows] for n, v in e.samples.items()}) for e, rows in result.draw(CURVE_SAMPLES)
+            Curves(problem.variant(e.labels), {n: v[rows] for n, v in e.samples.items()})
+            for e, rows in result.draw(CURVE_SAMPLES)
         ]
 
     def stack(self, method: str, *arguments: object) -> np.ndarray:
@@ -83,7 +84,8 @@ def _diameters(averaged: Averaged) -> Panel:
 
 def _orbit(problem: Problem, result: Comparison) -> Panel:
     """The most probable binary model's best-placed sample, since orbits of different periods do not average."""
-    samples = next(e.samples for e in result.ranked if ORBIT[0] in e.samples)
+    best = next(e for e in result.ranked if ORBIT[0] in e.samples)
+    problem, samples = problem.variant(best.labels), best.samples
     row = np.argsort(samples[ORBIT[0]])[[len(samples.array) // 2]]
     parameters, series = (
         {name: values[row] for name, values in samples.items()},

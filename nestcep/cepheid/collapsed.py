@@ -6,12 +6,12 @@ It is linear in the velocity curve too once ln φ is expanded about a quick fit 
 
 import numpy as np
 
-from nestcep import harmonics
+from nestcep.cepheid.bases import CURVES
 from nestcep.cepheid.binary import ORBIT, orbit_velocity
 from nestcep.cepheid.full import FullLikelihood, gain, log_parallax_likelihood, offset_names
 from nestcep.cepheid.kernel import CurveRows, SizeRows, collapse
 from nestcep.cepheid.lanes import from_lanes, to_lanes
-from nestcep.cepheid.problem import LETTERS, Problem
+from nestcep.cepheid.problem import Problem
 from nestcep.priors import GPrior, Normal, Prior
 from nestcep.weights import LOG_2PI, log_standard_normal
 
@@ -27,7 +27,7 @@ def linear_priors(problem: Problem, orders: dict[str, int]) -> dict[str | tuple[
     for rows in problem.rows.values():
         priors |= {name: Normal(0, sd) for name, sd in zip(offset_names(rows), rows.offset_sd, strict=True)}
     for kind in reversed(orders):
-        priors[harmonics.names(LETTERS[kind], orders[kind])] = problem.curve(kind, orders[kind])[1]
+        priors[problem.basis.names(kind, orders[kind])] = problem.curve(kind, orders[kind])[1]
     return priors
 
 
@@ -40,11 +40,13 @@ class CollapsedLikelihood:
         self.linear = tuple(name for key in self.priors for name in ((key,) if isinstance(key, str) else key))
         self.full = FullLikelihood(problem, names + self.linear)
         self.index = {name: column for column, name in enumerate(self.linear)}
-        self.blocks = {kind: self._columns(harmonics.names(LETTERS[kind], order)) for kind, order in orders.items()}
-        self.roots = {kind: problem.curve(kind, order)[1].root for kind, order in orders.items()}
+        self.blocks = {kind: self._columns(problem.basis.names(kind, order)) for kind, order in orders.items()}
+        self.coefficient_priors = {kind: problem.curve(kind, order)[1] for kind, order in orders.items()}
+        # The means and widths of the other linear parameters' priors.
+        self.normals = np.array([p.resolve({}) for p in self.priors.values() if not isinstance(p, GPrior)]).T
         self.phases_vary = "phase_rate" in names
         self.curves = tuple(
-            self._curve_rows(kind) if self.phases_vary and kind in orders else NO_ROWS for kind in LETTERS
+            self._curve_rows(kind) if self.phases_vary and kind in orders else NO_ROWS for kind in CURVES
         )
         self.sizes = self._size_rows(velocity)
         data, prior_rows = [self._fixed_design(kind) for kind in problem.rows], self._prior_rows()
@@ -65,7 +67,7 @@ class CollapsedLikelihood:
 
     def _timing(self, kind: str, curve: str) -> np.ndarray:
         terms = self.problem.phase_terms[kind, curve if curve in self.orders else "velocity"]
-        return np.column_stack([self.problem.theta[kind] / (2 * np.pi), terms])
+        return np.column_stack([(self.problem.theta[kind] - self.problem.basis.origin) / (2 * np.pi), terms])
 
     def _offset_columns(self, kind: str) -> np.ndarray:
         rows = self.problem.rows[kind]
@@ -89,7 +91,7 @@ class CollapsedLikelihood:
             if rows.terms:
                 (constant, per_light, per_size), series = rows.terms, rows.series
                 each = [np.full(len(series), x) for x in (per_light, per_size / np.log(10), factor)]
-                timing = [self._timing(kind, curve) for curve in LETTERS]
+                timing = [self._timing(kind, curve) for curve in CURVES]
                 parts.append(
                     [
                         *timing,
@@ -112,7 +114,7 @@ class CollapsedLikelihood:
         if rows.terms is None:
             design[:, self.index[f"mean_{kind}"]], design[:, -1] = 1, rows.series.value
             if not self.phases_vary:
-                design[:, self.blocks[kind]] = harmonics.columns(self.problem.theta[kind], self.orders[kind])
+                design[:, self.blocks[kind]] = self.problem.basis.columns(self.problem.theta[kind], self.orders[kind])
         elif rows.terms[1]:
             design[:, self.index["mean_light"]] = rows.terms[1]
         return design / rows.series.error[:, None]
@@ -122,16 +124,16 @@ class CollapsedLikelihood:
         size = len(self.linear)
         rows = np.zeros((size, size + 1))
         for kind, columns in self.blocks.items():
-            rows[np.ix_(columns, columns)] = self.roots[kind]
-        normals = [prior.resolve({}) for prior in self.priors.values() if not isinstance(prior, GPrior)]
-        for column, (mean, sd) in enumerate(normals):
+            rows[np.ix_(columns, columns)] = self.coefficient_priors[kind].root
+        for column, (mean, sd) in enumerate(self.normals.T):
             rows[column, column], rows[column, -1] = 1 / sd, mean / sd
         return rows
 
     def _solve(
-        self, points: np.ndarray, constants: np.ndarray, noise: np.ndarray | None = None
+        self, points: np.ndarray, constants: np.ndarray, noise: np.ndarray | None = None, inverse: bool = False
     ) -> tuple[np.ndarray, ...]:
-        """ln of the collapsed likelihood, ln |A|, and draws of the linear parameters if there is `noise`."""
+        """ln of the collapsed likelihood, ln |A|, and draws of the linear parameters if there is `noise` (or
+        the noise of such draws, if `inverse`)."""
         given, scales = dict(zip(self.names, points.T, strict=True)), points[:, self.scales]
         factors = np.ones((len(points), len(constants)))
         factors[:, : len(self.scales)] = scales**-2
@@ -146,7 +148,8 @@ class CollapsedLikelihood:
         phases = [given.get(name, np.zeros(len(points))) for name in ("phase_shift", "phase_rate", "phase_curvature")]
         geometry = np.column_stack([given["phi0"], gain(self.problem, given), *phases])
         lanes = [to_lanes(array) for array in (geometry, factors, last_row, orbit, nothing if noise is None else noise)]
-        log_det, least = from_lanes(collapse(constants, self.curves, self.sizes, *lanes), len(points)).T
+        table = self.problem.basis.table(max(self.orders.values()))
+        log_det, least = from_lanes(collapse(constants, self.curves, self.sizes, *lanes, inverse, table), len(points)).T
         log_l = self.log_constant - np.log(scales) @ self.counts - (log_det + least) / 2
         return (
             log_l + log_parallax_likelihood(self.problem, given),
@@ -160,20 +163,30 @@ class CollapsedLikelihood:
     def draw(self, points: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The linear parameters from their conditional Gaussian g, and ln(L π / g) with the full likelihood L."""
         log_l, log_det, linear = self._solve(points, self.constants, noise)
-        possible = np.isfinite(log_l)
-        linear = np.where(possible[:, None], linear, 0)
-        everything = np.hstack([points, linear])
-        given = dict(zip(self.names + self.linear, everything.T, strict=True))
-        log_ratio = self.full(everything) - log_standard_normal(noise) - log_det / 2
-        for key, prior in self.priors.items():
-            log_ratio += prior.log_density(given[key] if isinstance(key, str) else linear[:, self._columns(key)], given)
-        return linear, np.where(possible, log_ratio, -np.inf)
+        linear = np.where(np.isfinite(log_l)[:, None], linear, 0)
+        return linear, self._log_ratio(points, linear, noise, log_l, log_det)
+
+    def weigh(self, points: np.ndarray, linear: np.ndarray) -> np.ndarray:
+        """The ratio that `draw` gives, for any linear parameters."""
+        log_l, log_det, noise = self._solve(points, self.constants, linear, inverse=True)
+        return self._log_ratio(points, linear, noise, log_l, log_det)
+
+    def _log_ratio(
+        self, points: np.ndarray, linear: np.ndarray, noise: np.ndarray, log_l: np.ndarray, log_det: np.ndarray
+    ) -> np.ndarray:
+        given = dict(zip(self.names, points.T, strict=True))
+        log_ratio = self.full(np.hstack([points, linear])) - log_standard_normal(noise) - log_det / 2
+        means, widths = self.normals
+        log_ratio += log_standard_normal((linear[:, : len(means)] - means) / widths) - np.log(widths).sum()
+        for kind, columns in self.blocks.items():
+            log_ratio += self.coefficient_priors[kind].log_density(linear[:, columns], given)
+        return np.where(np.isfinite(log_l), log_ratio, -np.inf)
 
     def log_null_ratio(self, kind: str, points: np.ndarray) -> np.ndarray:
         """ln[p(0 | point, data) / π(0 | τ)] for a curve's top pair of coefficients.
 
-        Under the g-prior, the other coefficients given a top pair of zero have the prior of the order below. So
-        the posterior mean of this ratio is that order's evidence over this one's.
+        Given τ and a top pair of zero, the other coefficients have the prior of the order below. So the posterior mean
+        of this ratio, times that order's prior of τ over this one's, is that order's evidence over this one's.
         """
         pair, precision = self.blocks[kind][-2:], PIN * (self.problem.rows[kind].series.error ** -2).sum()
         pins = np.zeros_like(self.constants[:1])
@@ -182,5 +195,13 @@ class CollapsedLikelihood:
             self._solve(points, np.concatenate([self.constants, pins]))[0] - self(points) + np.log(precision)
         )
         # The root is upper triangular, so its last two rows hold the pair's marginal precision.
-        tau = points[:, self.names.index(f"tau_{kind}")]
-        return log_posterior - np.log(np.diag(self.roots[kind])[-2:]).sum() + 2 * np.log(tau)
+        given, order = dict(zip(self.names, points.T, strict=True)), self.orders[kind]
+        tau = given[f"tau_{kind}"]
+        below, own = (self.problem.scale_prior(kind, k).log_density(tau, given) for k in (order - 1, order))
+        return (
+            log_posterior
+            + below
+            - own
+            - np.log(np.diag(self.coefficient_priors[kind].root)[-2:]).sum()
+            + 2 * np.log(tau)
+        )

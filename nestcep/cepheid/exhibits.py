@@ -10,10 +10,11 @@ from nestcep.cepheid.binary import ORBIT
 from nestcep.cepheid.charts import star_charts
 from nestcep.cepheid.problem import Problem
 from nestcep.cepheid.quantities import Systematic
+from nestcep.cepheid.traditional import Traditional
 from nestcep.comparison.averaging import Odds, with_error
 from nestcep.comparison.listings import sensitivity_listing
 from nestcep.comparison.result import Comparison
-from nestcep.presentation import Listing, Presentation
+from nestcep.presentation import Corner, Listing, Presentation
 from nestcep.weights import effective_size, log_sum, normalise
 
 AVERAGED = {
@@ -60,12 +61,13 @@ def lutz_kelker(result: Comparison) -> float | None:
     return float(result.average("distance_statistical").mean - normalise(flat) @ np.concatenate(distances))
 
 
-def _binary_odds(result: Comparison) -> Odds:
-    """The Bayes factor for a companion, over all orders."""
-    log_z, errors = np.array([(e.log_z, e.log_z_err) for e in result.values()]).T
-    binary = np.array([e.labels["companions"] == 1 for e in result.values()])
-    error = float(np.linalg.norm(np.concatenate([normalise(log_z[side]) * errors[side] for side in (binary, ~binary)])))
-    return Odds(log_sum(log_z[binary]) - log_sum(log_z[~binary]), error)
+def _bayes_factor(result: Comparison, label: str, value: int | str) -> Odds:
+    """For the models whose label has this value, against the rest, over all orders."""
+    errors, priors = np.array([(e.log_z_err, result.model_priors[name]) for name, e in result.items()]).T
+    own = np.array([e.labels[label] == value for e in result.values()])
+    first, second = (log_sum(result.log_weights[side]) - np.log(priors[side].sum()) for side in (own, ~own))
+    parts = [normalise(result.log_weights[side]) * errors[side] for side in (own, ~own)]
+    return Odds(first - second, float(np.linalg.norm(np.concatenate(parts))))
 
 
 def _budget(result: Comparison, budget: Mapping[str, Systematic], quantity: str) -> dict[str, float]:
@@ -78,7 +80,9 @@ def _budget(result: Comparison, budget: Mapping[str, Systematic], quantity: str)
 
 def _inputs(problem: Problem) -> Listing:
     star, physics, ephemeris = problem.star, problem.physics, problem.ephemeris
-    rows = [["preset", star.options.preset], ["colour", physics.colour]]
+    rows = [["preset", star.options.preset], ["method", star.options.method], ["basis", star.options.basis]]
+    rows += [["coefficient prior", star.options.prior_of_coefficients]] * (star.options.method != "bisector")
+    rows += [["colour", physics.colour]]
     rows += [["relation", f"F_V = {physics.a:g} {physics.b:+g} ({physics.colour})₀"]] * ("colour" in problem.rows)
     rows += [["projection factor", "fitted" if star.options.parallax else f"{physics.projection:.3f}"]]
     rows += [
@@ -102,7 +106,9 @@ def _notes(problem: Problem, result: Comparison) -> list[str]:
         )
     if problem.physics.colour == "V-R":
         notes.append("V−R distances can be off by 30%. K photometry gives a far better one.")
-    for kind, most in problem.highest_orders.items():
+    if problem.star.options.method == "bisector":
+        return [*notes, "This is the traditional fit. Its errors leave out those of the curves, and nothing checks it."]
+    for kind, most in problem.variant(result.best.labels).highest_orders.items():
         if (edge := result.marginal(f"{kind}_order").get(most, (0.0,))[0]) > 0.1:
             notes.append(
                 f"The highest {kind} order allowed, {most}, has probability {edge:.2f}: the curve may need more."
@@ -110,59 +116,88 @@ def _notes(problem: Problem, result: Comparison) -> list[str]:
     return notes
 
 
-def present(problem: Problem, result: Comparison, budget: Mapping[str, Systematic]) -> Presentation:
-    samples, labels = result.best.samples, AVERAGED | OTHER_LABELS
+def _methods(problem: Problem, result: Comparison, extra: dict[str, Any]) -> Listing:
+    """The traditional distances beside the Bayesian one; they also go into `extra`."""
+    extra["traditional"] = distances = Traditional(problem.variant(result.best.labels)).distances()
+    bayesian = result.average("distance_statistical")
+    rows = [["Bayesian", with_error(bayesian.mean, bayesian.sd)]] * (problem.star.options.method != "bisector")
+    rows += [
+        [name.replace("_", " "), with_error(*found.values()) if found else "no slope detected"]
+        for name, found in distances.items()
+    ]
+    return Listing("Beside the traditional fit", ["method", "distance (pc)"], rows, "Statistical errors only.")
+
+
+def _facts(problem: Problem, result: Comparison, extra: dict[str, Any]) -> Listing:
+    """Single figures; they also go into `extra`."""
+    options, rows = problem.star.options, []
+    if options.method != "bisector":
+        extra["lutz_kelker_shift"] = shift = lutz_kelker(result) if extra["distance_constrained"] else None
+        rows += [
+            ["distance less that under a flat prior (Lutz-Kelker)", "unknown" if shift is None else f"{shift:+.2g} pc"]
+        ]
+    if options.basis == "both":
+        odds = _bayes_factor(result, "basis", "wavelet")
+        extra["wavelets"] = {"log_bayes_factor": odds.log, "log_bayes_factor_err": odds.log_err}
+        rows += [["ln Bayes factor for wavelets over harmonics", with_error(odds.log, odds.log_err)]]
+    if options.binary:
+        odds = _bayes_factor(result, "companions", 1)
+        extra["binary"] = {"log_bayes_factor": odds.log, "log_bayes_factor_err": odds.log_err}
+        extra["binary"] |= {name: result.average(name).as_dict() for name in ORBIT}
+        rows += [["ln Bayes factor for a companion", with_error(odds.log, odds.log_err)]]
+        rows += [[OTHER_LABELS[name][0], str(replace(result.average(name), probability=1))] for name in ORBIT]
+    if chains := extra.get("convergence"):
+        found = chains["parameters"].values()
+        rows += [["chains, and sweeps of each", f"{chains['chains']}, {chains['sweeps']}"]]
+        rows += [["highest R-hat", f"{max(f['r_hat'] for f in found):.3f}"]]
+        rows += [["fewest effective samples", f"{min(f['ess'] for f in found):.0f}"]]
+    return Listing("Also", ["", "value"], rows)
+
+
+def _corners(result: Comparison) -> list[Corner]:
+    samples, shown = result.best.samples, result.presentation
+    names = [n for n in ("distance_statistical", *OTHER_LABELS, "phase_shift") if n in samples and n not in ORBIT]
+    corners = [shown.corner(result.best.name, samples, [name for name in names if np.ptp(samples[name])])]
+    orbits = [shown.corner("the orbit", e.samples, ORBIT) for e in result.ranked if ORBIT[0] in e.samples]
+    return corners + orbits[:1]
+
+
+def present(
+    problem: Problem, result: Comparison, budget: Mapping[str, Systematic], chains: dict[str, Any] | None
+) -> Presentation:
+    samples, labels, options = result.best.samples, AVERAGED | OTHER_LABELS, problem.star.options
     result = replace(result, presentation=Presentation(labels=labels))
     quantity = "projection_factor" if "p" in samples else "distance"
     headline, notes = f"{labels[quantity][0]} {result.average(quantity)}", _notes(problem, result)
     low, high = np.percentile(result.average("distance_statistical").samples, [2.5, 97.5])
-    extra: dict[str, Any] = {
-        "distance_constrained": bool(high < UNCONSTRAINED * low),
-        "colour": problem.physics.colour,
-    }
-    extra |= {"preset": problem.star.options.preset, "catalogue_period": problem.star.period}
+    extra: dict[str, Any] = {"colour": problem.physics.colour, "preset": options.preset, "method": options.method}
+    extra |= {"basis": options.basis, "coefficient_prior": options.prior_of_coefficients}
+    extra |= {"catalogue_period": problem.star.period} | ({"convergence": chains} if chains else {})
+    methods = _methods(problem, result, extra)
+    detected = options.method != "bisector" or extra["traditional"]["bisector"] is not None
+    extra["distance_constrained"] = bool(detected and high < UNCONSTRAINED * low)
     if not extra["distance_constrained"]:
-        headline = f"distance not constrained (above {low:.3g} pc)".replace("e+0", "e")
+        headline = "distance not constrained" + f" (above {float(f'{low:.3g}'):.0f} pc)" * detected
         notes.insert(
             0,
             "The data do not constrain the distance: the change in angular size is too faint to measure. "
-            "The distance and all that follows from it are set by the prior; do not quote them.",
+            "Do not quote the distance, or anything that follows from it.",
         )
-    extra["lutz_kelker_shift"] = shift = lutz_kelker(result) if extra["distance_constrained"] else None
-    facts = [
-        [
-            "distance less that under a flat prior (Lutz-Kelker)",
-            "unknown" if shift is None else f"{shift:+.2g} pc",
-        ]
-    ]
-    names = [n for n in ("distance_statistical", *OTHER_LABELS, "phase_shift") if n in samples and n not in ORBIT]
-    corners = [result.presentation.corner(result.best.name, samples, names)]
-    if problem.star.options.binary:
-        odds = _binary_odds(result)
-        extra["binary"] = {"log_bayes_factor": odds.log, "log_bayes_factor_err": odds.log_err}
-        extra["binary"] |= {name: result.average(name).as_dict() for name in ORBIT}
-        facts += [["ln Bayes factor for a companion", with_error(odds.log, odds.log_err)]]
-        facts += [[labels[name][0], str(replace(result.average(name), probability=1))] for name in ORBIT]
-        orbit = next(e.samples for e in result.ranked if ORBIT[0] in e.samples)
-        corners.append(result.presentation.corner("the orbit", orbit, ORBIT))
-    listings = [sensitivity_listing(result, quantity), _inputs(problem)]
+    listings = [sensitivity_listing(result, quantity)] if options.method != "bisector" else []
     if budget:
         extra["error_budget"] = _budget(result, budget, quantity)
         rows = [[name, f"{share:.1%}"] for name, share in extra["error_budget"].items()]
         listings.insert(0, Listing(f"Error budget of the {labels[quantity][0]}", ["source", "error"], rows))
-    averaged = sorted((name for name in AVERAGED if name in samples), key=lambda name: name != quantity)
-    summary = [Listing("Also", ["", "value"], facts)]
-    charts = star_charts(problem, result)
     return Presentation(
-        problem.star.name,
-        headline,
-        averaged,
-        quantity,
-        labels,
-        corners,
-        notes,
-        summary,
-        listings,
-        charts,
-        extra,
+        title=problem.star.name,
+        headline=headline,
+        averaged=sorted((name for name in AVERAGED if name in samples), key=lambda name: name != quantity),
+        featured=quantity,
+        labels=labels,
+        corners=_corners(result),
+        notes=notes,
+        summary=[methods, _facts(problem, result, extra)],
+        listings=[*listings, _inputs(problem)],
+        charts=star_charts(problem, result),
+        extra=extra,
     )

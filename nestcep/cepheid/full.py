@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nestcep import harmonics
+from nestcep.cepheid.bases import CURVES
 from nestcep.cepheid.binary import ORBIT, orbit_velocity
-from nestcep.cepheid.kernel import fourier_sum
 from nestcep.cepheid.physics import angular_gain
-from nestcep.cepheid.problem import LETTERS, Problem
+from nestcep.cepheid.problem import Problem
 from nestcep.cepheid.rows import Rows
 from nestcep.weights import LOG_2PI
 
@@ -36,26 +35,25 @@ class Curves:
 
     def __init__(self, problem: Problem, parameters: Parameters) -> None:
         self.problem, self.parameters = problem, parameters
-        self.harmonics = {}
-        for kind, letters in LETTERS.items():
-            if order := sum(
-                f"{letters[0]}{j}" in parameters for j in range(1, problem.highest_orders.get(kind, 0) + 1)
-            ):
-                self.harmonics[kind] = np.column_stack([parameters[name] for name in harmonics.names(letters, order)])
+        self.coefficients = {
+            kind: np.column_stack([parameters[name] for name in problem.basis.names(kind, most) if name in parameters])
+            for kind, most in problem.highest_orders.items()
+        }
 
     def _column(self, name: str) -> np.ndarray:
         return self.parameters[name][:, None]
 
     def integral(self, theta: np.ndarray) -> np.ndarray:
         """∫v dθ at θ + 2πδ, in km/s."""
-        coefficients = harmonics.differentiate(self.harmonics["velocity"], -1)
-        shifted = harmonics.shift(coefficients, 2 * np.pi * self.parameters["phase_shift"])
-        return fourier_sum(shifted, np.atleast_2d(theta))
+        shifted = theta + 2 * np.pi * self._column("phase_shift")
+        return self.problem.basis.curves(self.coefficients["velocity"], shifted, integral=True)
 
     def predict(self, kind: str, theta: np.ndarray, light_theta: np.ndarray | None = None) -> np.ndarray:
         """A kind of row at angles (angles,) or (n, angles), without offsets or orbit. NaN where φ ≤ 0."""
-        if kind in LETTERS:
-            return self._column(f"mean_{kind}") + fourier_sum(self.harmonics[kind], np.atleast_2d(theta))
+        if kind in CURVES:
+            return self._column(f"mean_{kind}") + self.problem.basis.curves(
+                self.coefficients[kind], np.atleast_2d(theta)
+            )
         constant, per_light, per_size = self.problem.rows[kind].terms or (0, 0, 0)
         diameter = self._column("phi0") + gain(self.problem, self.parameters)[:, None] * self.integral(theta)
         prediction = constant + per_size * np.log10(np.where(diameter > 0, diameter, np.nan))
@@ -67,7 +65,7 @@ class Curves:
         """θ of a kind of row, with the phase correction, on its own curve or else the velocity curve."""
         if "phase_rate" not in self.parameters:
             return self.problem.theta[kind]
-        terms = self.problem.phase_terms[kind, curve or (kind if kind in LETTERS else "velocity")]
+        terms = self.problem.phase_terms[kind, curve or (kind if kind in CURVES else "velocity")]
         correction = np.column_stack([self.parameters["phase_rate"], self.parameters["phase_curvature"]])
         return self.problem.theta[kind] + 2 * np.pi * correction @ terms.T
 
@@ -85,12 +83,18 @@ class Curves:
         light_theta = self.angles(kind, "light") if kind == "colour" else None
         return self.corrected(kind) - self.predict(kind, self.angles(kind), light_theta)
 
+    def misfit(self, kind: str) -> np.ndarray:
+        """χ² (n,) with the errors unscaled; inf where φ ≤ 0."""
+        return np.nan_to_num(
+            np.square(self.residuals(kind)) @ self.problem.rows[kind].series.error ** -2, nan=np.inf, posinf=np.inf
+        )
+
     def pointwise(self, kind: str) -> np.ndarray:
         """ln L of each row."""
         error, scale = self.problem.rows[kind].series.error, self._column(f"sigma_{kind}")
         squares = np.square(self.residuals(kind) / error)
         log_l = squares * (-0.5 / scale**2) - np.log(scale) - (np.log(error) + LOG_2PI / 2)
-        return np.where(np.isnan(log_l), -np.inf, log_l) if kind not in LETTERS else log_l
+        return np.where(np.isnan(log_l), -np.inf, log_l) if kind not in CURVES else log_l
 
 
 class FullLikelihood:

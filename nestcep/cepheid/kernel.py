@@ -1,6 +1,7 @@
 """The collapsed likelihood's inner loops: building each point's augmented matrix (see lanes.py) from the rows.
 
-Its columns run: means and offsets, the V harmonics, the velocity harmonics, and the data.
+Its columns run: means and offsets, the V curve's coefficients, the velocity curve's, and the data.
+A `table` holds the basis (see wavelets.py), or is None for harmonics, which are computed.
 """
 
 import math
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nestcep.cepheid.lanes import LANES, add_products, back_substitute, factorise
+from nestcep.cepheid.lanes import LANES, add_products, back_substitute, factorise, whiten
 from nestcep.compiled import compiled, inlined, sin_cos_of_cycles
 
 # What a point holds: φ₀, dφ per unit of ∫v dθ, δ in cycles, and the two phase corrections.
@@ -50,12 +51,39 @@ class SizeRows(NamedTuple):
 
 
 @inlined
+def _cycles(timing: np.ndarray, row: int, point: np.ndarray, shifted: float, lane: int) -> float:
+    correction = timing[row, 1] * point[RATE, lane] + timing[row, 2] * point[CURVATURE, lane]
+    return timing[row, 0] + correction + shifted * point[SHIFT, lane]
+
+
+@inlined
+def _locate(table: np.ndarray, cycles: float, integral: bool) -> tuple[int, float, float, float]:
+    """The table's piece, and the factors of its three numbers."""
+    place, step = (cycles - math.floor(cycles)) * len(table), 2 * math.pi / len(table)
+    t = place - int(place)
+    return (
+        (int(place) % len(table), 1.0, step * t, step * t * t / 2)
+        if integral
+        else (int(place) % len(table), 0.0, 1.0, t)
+    )
+
+
+@compiled
+def _look_up(
+    out: np.ndarray, at: int, table: np.ndarray, timing: np.ndarray, row: int, point: np.ndarray, integral: bool
+) -> None:
+    """out[:, at] gets each function at a row, or its integral at the shifted phase."""
+    for lane in range(LANES):
+        piece, a, b, c = _locate(table, _cycles(timing, row, point, 1.0 * integral, lane), integral)
+        for j in range(len(out)):
+            out[j, at, lane] = a * table[piece, 0, j] + b * table[piece, 1, j] + c * table[piece, 2, j]
+
+
+@inlined
 def _set_angle(turn: np.ndarray, timing: np.ndarray, row: int, point: np.ndarray, shifted: float) -> None:
     """`turn` (4, LANES) gets cos θ and sin θ twice over: the step of the recurrence, and its start."""
-    phase, linear, quadratic = timing[row, 0], timing[row, 1], timing[row, 2]
     for lane in range(LANES):
-        cycles = phase + linear * point[RATE, lane] + quadratic * point[CURVATURE, lane]
-        sin, cos = sin_cos_of_cycles(cycles + shifted * point[SHIFT, lane])
+        sin, cos = sin_cos_of_cycles(_cycles(timing, row, point, shifted, lane))
         turn[0, lane], turn[1, lane], turn[2, lane], turn[3, lane] = cos, sin, cos, sin
 
 
@@ -87,7 +115,9 @@ def _add_four(sums: np.ndarray, j: int, lane: int, terms: tuple[float, float, fl
 
 
 @compiled
-def _add_curve(matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray) -> None:
+def _add_harmonic_curve(
+    matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray
+) -> None:
     """The harmonics' rows of the matrix, at each lane's own phases.
 
     Products of harmonics are sums of harmonics, so Σ w exp(imθ) up to twice the order gives them all.
@@ -134,26 +164,79 @@ def _add_curve(matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: n
 
 
 @compiled
-def _size_terms(rows: SizeRows, start: int, end: int, point: np.ndarray, out: np.ndarray, valid: np.ndarray) -> None:
-    """Each size row's derivatives by the V and velocity harmonics, then its linearised value, in `out`."""
+def _add_tabulated_curve(
+    matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray, table: np.ndarray
+) -> None:
+    """The same rows of the matrix for any other basis."""
+    first, size = rows.first_column, 2 * rows.order
+    terms, total = np.empty((size + 1, GROUP, LANES)), np.empty(LANES)
+    for start in range(0, len(rows.value), GROUP):
+        count = min(GROUP, len(rows.value) - start)
+        for row in range(start, start + count):
+            at, root, offset = row - start, math.sqrt(rows.weight[row]), rows.offset_column[row]
+            _look_up(terms[:size], at, table, rows.timing, row, point, False)
+            for lane in range(LANES):
+                terms[size, at, lane] = root * (rows.value[row] - orbit[row, lane] if len(orbit) else rows.value[row])
+            for j in range(size):
+                for lane in range(LANES):
+                    terms[j, at, lane] *= root
+                for column in (rows.mean_column, offset):
+                    for lane in range(LANES if column >= 0 else 0):
+                        matrix[first + j, column, lane] += root * factor[lane] * terms[j, at, lane]
+        for i in range(size + 1):
+            for j in range(min(i + 1, size)):
+                for lane in range(LANES):
+                    total[lane] = 0.0
+                add_products(total, terms, i, terms, j, count)
+                for lane in range(LANES):
+                    matrix[first + i if i < size else len(matrix) - 1, first + j, lane] += factor[lane] * total[lane]
+
+
+@inlined
+def _set_harmonics(out: np.ndarray, at: int, rows: SizeRows, row: int, point: np.ndarray, turn: np.ndarray) -> None:
+    """out[:, at] gets the V harmonics at a size row, then the integrals of the velocity harmonics."""
+    first = 2 * rows.light_order
+    _set_angle(turn, rows.light_timing, row, point, 0.0)
+    for j in range(0, first, 2):
+        for lane in range(LANES):
+            out[j, at, lane], out[j + 1, at, lane] = _next_harmonic(turn, lane)
+    _set_angle(turn, rows.timing, row, point, 1.0)
+    for j in range(0, len(rows.velocity), 2):
+        share = 1 / (j // 2 + 1)
+        for lane in range(LANES):
+            cos, sin = _next_harmonic(turn, lane)
+            out[first + j, at, lane], out[first + j + 1, at, lane] = share * sin, -share * cos
+
+
+@compiled
+def _size_terms(
+    rows: SizeRows,
+    start: int,
+    end: int,
+    point: np.ndarray,
+    out: np.ndarray,
+    valid: np.ndarray,
+    table: np.ndarray | None,
+) -> None:
+    """Each size row's derivatives by the V and velocity coefficients, then its linearised value, in `out`."""
     first, size = 2 * rows.light_order, len(rows.velocity)
     turn, swing = np.empty((4, LANES)), np.empty(LANES)
     for row in range(start, end):
         at, per_light, per_size = row - start, rows.per_light[row], rows.per_log_size[row]
-        _set_angle(turn, rows.light_timing, row, point, 0.0)
-        for j in range(0, first, 2):
+        if table is None:
+            _set_harmonics(out, at, rows, row, point, turn)
+        else:
+            _look_up(out[:first], at, table, rows.light_timing, row, point, False)
+            _look_up(out[first : first + size], at, table, rows.timing, row, point, True)
+        for j in range(first):
             for lane in range(LANES):
-                cos, sin = _next_harmonic(turn, lane)
-                out[j, at, lane], out[j + 1, at, lane] = per_light * cos, per_light * sin
-        _set_angle(turn, rows.timing, row, point, 1.0)
+                out[j, at, lane] *= per_light
         for lane in range(LANES):
             swing[lane] = 0.0
-        for j in range(0, size, 2):
-            a, b, share = rows.velocity[j], rows.velocity[j + 1], 1 / (j // 2 + 1)
+        for j in range(size):
+            coefficient = rows.velocity[j]
             for lane in range(LANES):
-                cos, sin = _next_harmonic(turn, lane)
-                out[first + j, at, lane], out[first + j + 1, at, lane] = share * sin, -share * cos
-                swing[lane] += share * (a * sin - b * cos)
+                swing[lane] += coefficient * out[first + j, at, lane]
         for lane in range(LANES):
             diameter = point[PHI0, lane] + point[GAIN, lane] * swing[lane]
             if not diameter > 0:
@@ -168,15 +251,20 @@ def _size_terms(rows: SizeRows, start: int, end: int, point: np.ndarray, out: np
 
 @compiled
 def _add_size_rows(
-    matrix: np.ndarray, rows: SizeRows, point: np.ndarray, factors: np.ndarray, valid: np.ndarray
+    matrix: np.ndarray,
+    rows: SizeRows,
+    point: np.ndarray,
+    factors: np.ndarray,
+    valid: np.ndarray,
+    table: np.ndarray | None,
 ) -> None:
-    """Add Σ w x xᵀ to the rows of the harmonics and the data."""
+    """Add Σ w x xᵀ to the rows of the coefficients and the data."""
     count = 2 * rows.light_order + len(rows.velocity) + 1
     first, total = len(matrix) - count, np.empty(LANES)
     terms, weighted = np.empty((count, GROUP + 1, LANES)), np.empty((1, GROUP, LANES))
     for start in range(0, len(rows.value), GROUP):
         end = min(start + GROUP, len(rows.value))
-        _size_terms(rows, start, end, point, terms, valid)
+        _size_terms(rows, start, end, point, terms, valid, table)
         for i in range(count):
             for row in range(start, end):
                 weight, per_light, kind, offset = (
@@ -210,11 +298,14 @@ def collapse(
     last_row: np.ndarray,
     orbit: np.ndarray,
     noise: np.ndarray,
+    inverse: bool,
+    table: np.ndarray | None,
 ) -> np.ndarray:
-    """ln |A| and the least χ², (blocks, 2, LANES); χ² is inf where φ ≤ 0. `noise` becomes draws of the parameters.
+    """ln |A| and the least χ², (blocks, 2, LANES); χ² is inf where φ ≤ 0. `noise` becomes draws of the parameters,
+    or the other way round if `inverse`.
 
-    The matrix is Σ factors · constants (C, D + 1, D + 1), plus `last_row`, plus what the rows add. The last five
-    arrays are (blocks, k, LANES), and k = 0 leaves one out.
+    The matrix is Σ factors · constants (C, D + 1, D + 1), plus `last_row`, plus what the rows add. From `points`
+    on, arrays are (blocks, k, LANES), and k = 0 leaves one out.
     """
     size = constants.shape[1]
     result = np.zeros((len(points), 2, LANES))
@@ -236,20 +327,21 @@ def collapse(
                 matrix[size - 1, j, lane] += last_row[block, j, lane]
         for index in range(2):
             rows = curves[index]
-            if len(rows.value):
-                _add_curve(
-                    matrix,
-                    rows,
-                    points[block],
-                    factors[block, rows.factor],
-                    orbit[block, : orbit.shape[1] * (1 - index)],
-                )
-        _add_size_rows(matrix, sizes, points[block], factors[block], valid)
+            factor, moved = factors[block, rows.factor], orbit[block, : orbit.shape[1] * (1 - index)]
+            if not len(rows.value):
+                continue
+            if table is None:
+                _add_harmonic_curve(matrix, rows, points[block], factor, moved)
+            else:
+                _add_tabulated_curve(matrix, rows, points[block], factor, moved, table)
+        _add_size_rows(matrix, sizes, points[block], factors[block], valid, table)
         factorise(matrix, result[block, 0], valid)
         for lane in range(LANES):
             least = matrix[size - 1, size - 1, lane]
             result[block, 1, lane] = least if valid[lane] and least >= 0 else np.inf
-        if noise.shape[1]:
+        if inverse:
+            whiten(matrix, noise[block])
+        elif noise.shape[1]:
             back_substitute(matrix, noise[block])
     return result
 
@@ -273,3 +365,18 @@ def fourier_sum(coefficients: np.ndarray, theta: np.ndarray) -> np.ndarray:
                 x, y = total[row] + a, imaginary[row] - b
                 total[row], imaginary[row] = x * c[row] - y * s[row], x * s[row] + y * c[row]
     return real
+
+
+@compiled
+def tabulated_sum(coefficients: np.ndarray, cycles: np.ndarray, table: np.ndarray, integral: bool) -> np.ndarray:
+    """Σ βⱼ ψⱼ or its integral (n, rows), from coefficients (n, 2K) and phases (n or 1, rows)."""
+    sums = np.empty((len(coefficients), cycles.shape[1]))
+    for point in range(len(coefficients)):
+        for row in range(cycles.shape[1]):
+            (piece, a, b, c), total = _locate(table, cycles[point % len(cycles), row], integral), 0.0
+            for j in range(coefficients.shape[1]):
+                total += coefficients[point, j] * (
+                    a * table[piece, 0, j] + b * table[piece, 1, j] + c * table[piece, 2, j]
+                )
+            sums[point, row] = total
+    return sums

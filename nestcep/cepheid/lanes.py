@@ -77,3 +77,15 @@ def back_substitute(matrix: np.ndarray, noise: np.ndarray) -> None:
                 total[lane] -= matrix[k, i, lane] * noise[k, lane]
         for lane in range(LANES):
             noise[i, lane] = total[lane] * matrix[i, i, lane]
+
+
+@compiled
+def whiten(matrix: np.ndarray, draws: np.ndarray) -> None:
+    """The inverse of `back_substitute`."""
+    last = len(matrix) - 1
+    for i in range(last):
+        for lane in range(LANES):
+            draws[i, lane] = draws[i, lane] / matrix[i, i, lane] - matrix[last, i, lane]
+        for k in range(i + 1, last):
+            for lane in range(LANES):
+                draws[i, lane] += matrix[k, i, lane] * draws[k, lane]

@@ -13,6 +13,7 @@ from nestcep.cepheid.physics import angular_gain
 from nestcep.cepheid.problem import COLLAPSED_NORMALS, Problem
 from nestcep.cepheid.smooth import Smooth, fit_sizes, size_and_swing
 from nestcep.cepheid.star import Star
+from nestcep.errors import InputError
 from nestcep.joint_prior import NamedPriors
 from nestcep.model import Collapsed, Model
 from nestcep.priors import Prior
@@ -21,29 +22,33 @@ from nestcep.priors import Prior
 SECURE_DETECTION = 8
 
 
-def model_name(orders: dict[str, int], binary: bool = False) -> str:
-    return ", ".join([*(f"{kind} {order}" for kind, order in orders.items()), *["binary"] * binary])
+def model_name(problem: Problem, orders: dict[str, int], binary: bool = False) -> str:
+    extras = ["wavelet"] * (problem.basis.name == "wavelet") + ["binary"] * binary
+    return ", ".join([*(f"{kind} {order}" for kind, order in orders.items()), *extras])
 
 
-def _labels(problem: Problem, orders: dict[str, int], binary: bool) -> dict[str, int | str]:
+def model_labels(problem: Problem, orders: dict[str, int], binary: bool = False) -> dict[str, int | str]:
     labels: dict[str, int | str] = {f"{kind}_order": order for kind, order in orders.items()}
+    if problem.star.options.basis != "fourier":
+        labels["basis"] = problem.basis.name
     return labels | ({"companions": int(binary)} if problem.star.options.binary else {})
 
 
-def _sampled_priors(problem: Problem, binary: bool) -> dict[Any, Prior]:
+def sampled_priors(problem: Problem, orders: dict[str, int], binary: bool = False) -> dict[Any, Prior]:
     priors = {name: prior for name, prior in problem.priors.items() if name not in COLLAPSED_NORMALS + ORBIT}
+    priors |= {f"tau_{kind}": problem.scale_prior(kind, order) for kind, order in orders.items()}
     return priors | with_angles(problem.priors) if binary else priors
 
 
-def _starts(problem: Problem, fits: dict[str, Smooth]) -> dict[str, np.ndarray]:
+def _starts(problem: Problem, orders: dict[str, int], fits: dict[str, Smooth]) -> dict[str, np.ndarray]:
     """z of `starts` from the quick fits, and of `check_starts` that ignore what those say of the distance."""
-    joint = NamedPriors(priors := _sampled_priors(problem, False))
+    joint = NamedPriors(priors := sampled_priors(problem, orders))
     guess = dict(zip(joint.names, joint.from_normal(np.zeros((1, len(priors))))[0], strict=True))
     far = guess["distance_statistical"]
     for kind, fit in fits.items():
         guess[f"sigma_{kind}"] = np.sqrt(np.mean(np.square(fit.fit.residuals / problem.rows[kind].series.error)))
-        if f"tau_{kind}" in guess:
-            guess[f"tau_{kind}"] = np.sqrt(np.mean(np.square(fit.shape)))
+        if kind in orders:
+            guess[f"tau_{kind}"] = np.sqrt(np.mean(np.square(problem.curve(kind, orders[kind])[1].root @ fit.shape)))
     guess["phi0"], swing, swing_error = size_and_swing(problem.rows, fits)
     per_parsec = angular_gain(problem.ephemeris.period, problem.physics.projection, 1.0)
     guess["distance_statistical"] = per_parsec / (guess["phi0"] * min(swing, -swing_error))
@@ -67,52 +72,59 @@ def _within_prior(joint: NamedPriors, guesses: list[dict[str, Any]]) -> np.ndarr
     return np.where(np.abs(z) > 8, 2 * np.sign(z), z)
 
 
-def _search(problem: Problem, fits: dict[str, Smooth], binary: bool) -> dict[str, Any]:
+def _search(problem: Problem, orders: dict[str, int], fits: dict[str, Smooth], binary: bool) -> dict[str, Any]:
     """The options of `Model` that say how to explore it."""
-    starts, joint = _starts(problem, fits), NamedPriors(_sampled_priors(problem, False))
+    starts, joint = _starts(problem, orders, fits), NamedPriors(sampled_priors(problem, orders))
     if not binary or problem.orbit is None:
         return {name: joint.from_normal(z) for name, z in starts.items()}
     best = problem.orbit.mixtures[0].means[problem.orbit.mixtures[0].weights.argmax(), 1:]
-    start = NamedPriors(_sampled_priors(problem, True)).from_normal(np.append(starts["starts"][0], best)[None])
+    start = NamedPriors(sampled_priors(problem, orders, True)).from_normal(np.append(starts["starts"][0], best)[None])
     return {"explorer": partial(explore_binary, problem.orbit, starts), "starts": start}
+
+
+def collapsed_likelihood(problem: Problem, orders: dict[str, int], binary: bool = False) -> CollapsedLikelihood:
+    names = NamedPriors(sampled_priors(problem, orders, binary)).names
+    return CollapsedLikelihood(problem, orders, names, problem.curve("velocity", orders["velocity"])[0].shape)
 
 
 def collapsed_model(problem: Problem, orders: dict[str, int], binary: bool = False) -> Model:
     """The model that is sampled: about nine parameters, whatever the `orders` (by curve)."""
-    priors = _sampled_priors(problem, binary)
+    priors = sampled_priors(problem, orders, binary)
     curves = {kind: problem.curve(kind, order)[0] for kind, order in orders.items()}
     fits = fit_sizes(problem.rows, problem.theta, curves)
-    likelihood = CollapsedLikelihood(problem, orders, NamedPriors(priors).names, fits["velocity"].shape)
+    likelihood = collapsed_likelihood(problem, orders, binary)
     return Model(
-        model_name(orders, binary),
+        model_name(problem, orders, binary),
         priors,
         likelihood,
         vectorized=True,
         pointwise=likelihood.full.pointwise,
-        **_search(problem, fits, binary),
+        **_search(problem, orders, fits, binary),
         collapsed=Collapsed(likelihood.linear, likelihood.draw, likelihood.full),
         nests={
-            model_name(orders | {kind: order - 1}, binary): partial(likelihood.log_null_ratio, kind)
+            model_name(problem, orders | {kind: order - 1}, binary): partial(likelihood.log_null_ratio, kind)
             for kind, order in orders.items()
             if order > 1
         },
-        labels=_labels(problem, orders, binary),
+        labels=model_labels(problem, orders, binary),
     )
 
 
 def build_model(star: Star, velocity_order: int, light_order: int = 0, *, collapsed: bool = True) -> Model:
     """One model of a star, as its options define it. With `collapsed=False` every coefficient is sampled."""
-    problem, binary = Problem.of(star), star.options.binary
+    if star.options.basis == "both":
+        raise InputError('one model has one basis. Set basis to "fourier" or "wavelet".')
+    problem, binary = Problem.of(star).variants[star.options.basis], star.options.binary
     orders = {"velocity": velocity_order} | ({"light": light_order} if "light" in problem.rows else {})
     if collapsed:
         return collapsed_model(problem, orders, binary)
-    priors = _sampled_priors(problem, binary) | linear_priors(problem, orders)
+    priors = sampled_priors(problem, orders, binary) | linear_priors(problem, orders)
     likelihood = FullLikelihood(problem, NamedPriors(priors).names)
     return Model(
-        model_name(orders, binary),
+        model_name(problem, orders, binary),
         priors,
         likelihood,
         vectorized=True,
         pointwise=likelihood.pointwise,
-        labels=_labels(problem, orders, binary),
+        labels=model_labels(problem, orders, binary),
     )

@@ -13,6 +13,7 @@ from nestcep.storage.table import key
 NonNegative = Annotated[float, Field(ge=0)]
 Phase = Annotated[float, Field(ge=0, le=1)]
 MAX_ORDER = 30
+LOWER_CASE = BeforeValidator(lambda name: name.lower().replace("_", "-") if isinstance(name, str) else name)
 
 
 def _colour(name: Any) -> Any:
@@ -52,6 +53,9 @@ class Options(Section):
     """How to analyse a star. docs/cepheids.md describes each key."""
 
     preset: Literal["default", "basic"] = "default"
+    method: Annotated[Literal["nested", "rjmcmc", "bisector"], LOWER_CASE] = "nested"
+    basis: Annotated[Literal["fourier", "wavelet", "both"], LOWER_CASE] = "fourier"
+    coefficient_prior: Annotated[Literal["g", "expected-posterior", "decaying"] | None, LOWER_CASE] = None
     colour: Annotated[str | None, BeforeValidator(_colour)] = None
     relation: Annotated[str | Relation | None, _law(RELATIONS["V-K"] | RELATIONS["V-R"])] = None
     projection: Annotated[PositiveFloat | str, _law(PROJECTION_LAWS)] = "trahin2021"
@@ -67,10 +71,22 @@ class Options(Section):
     priors: dict[str, PriorSpec] = {}  # noqa: RUF012
 
     @model_validator(mode="after")
-    def _parallax_has_error(self) -> "Options":
+    def _consistent(self) -> "Options":
         if (self.parallax is None) != (self.parallax_error is None):
             raise ValueError("parallax and parallax_error (both in mas) go together. Give both.")
+        if self.method != "nested" and self.basis == "both":
+            raise ValueError(f'basis = "both" compares evidences, which {self.method} does not give. Choose one basis.')
+        if self.method != "nested" and self.binary:
+            raise ValueError(
+                f'binary = true needs evidences, which {self.method} does not give. Use method = "nested".'
+            )
+        if self.method == "bisector" and self.parallax is not None:
+            raise ValueError('the traditional fit cannot use a parallax. Leave it out, or use method = "nested".')
         return self
+
+    @property
+    def prior_of_coefficients(self) -> str:
+        return self.coefficient_prior or ("g" if self.preset == "basic" else "decaying")
 
     def relation_for(self, colour: str) -> Relation:
         if isinstance(self.relation, Relation):

@@ -1,12 +1,15 @@
 """What all the models of one star share: rows with their final errors, the ephemeris, constants and priors."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from nestcep import harmonics
+from nestcep.cepheid.bases import CURVES, FOURIER, Basis, Wavelets
 from nestcep.cepheid.binary import orbit_priors
+from nestcep.cepheid.coefficient_priors import DECAYING_ORDER_ODDS, coefficient_prior, trained_scale
 from nestcep.cepheid.distance_priors import SCALE_HEIGHT, SCALE_HEIGHT_SD, DiskAndBeyond, ExponentialDisk
 from nestcep.cepheid.options import MAX_ORDER
 from nestcep.cepheid.orbit_search import OrbitSearch, search_orbit
@@ -31,7 +34,6 @@ BASIC_MAX_ORDER = 12
 # The prior width of the phase correction, in cycles per decade and per decade squared.
 PHASE_CORRECTION_SD = 0.2
 COLLAPSED_NORMALS = ("mean_velocity", "mean_light")
-LETTERS = {"velocity": "ab", "light": "cd"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,8 @@ class Problem:
     ephemeris: Ephemeris
     pilot: Pilot | None
     orbit: OrbitSearch | None = None
-    _curves: dict[tuple[str, int], tuple[Smooth, GPrior]] = field(default_factory=dict)
+    basis: Basis = FOURIER
+    _curves: dict[tuple[str, int], tuple[Smooth, GPrior]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, star: Star) -> "Problem":
@@ -80,12 +83,29 @@ class Problem:
         return cls(star, physics, rows, ephemeris, pilot)
 
     def _search_orbit(self) -> OrbitSearch:
+        return search_orbit(self.rows["velocity"], self._pulsation, self.priors)
+
+    @property
+    def _pulsation(self) -> Smooth:
         order = min(self.pilot.orders["velocity"] + 1 if self.pilot else 6, self.highest_orders["velocity"])
-        return search_orbit(self.rows["velocity"], self.curve("velocity", order)[0], self.priors)
+        return self.curve("velocity", order)[0]
+
+    @cached_property
+    def variants(self) -> dict[str, "Problem"]:
+        """This problem in each basis that the options ask for, by name."""
+        variants, wanted = {"fourier": self}, self.star.options.basis
+        if wanted != "fourier":
+            grid = np.linspace(0, 2 * np.pi, 500, endpoint=False)
+            variants["wavelet"] = replace(self, basis=Wavelets(float(grid[self._pulsation.curve(grid, 1).argmin()])))
+        return {name: problem for name, problem in variants.items() if wanted in (name, "both")}
+
+    def variant(self, labels: Mapping[str, int | str]) -> "Problem":
+        """The one that a model's labels name."""
+        return self.variants[str(labels.get("basis", "fourier"))]
 
     def __getstate__(self) -> dict[str, object]:
         """Workers need no quick fits, which are most of the bulk."""
-        return vars(self) | {"_curves": {}}
+        return {name: value for name, value in vars(self).items() if name != "variants"} | {"_curves": {}}
 
     @cached_property
     def theta(self) -> dict[str, np.ndarray]:
@@ -93,9 +113,13 @@ class Problem:
 
     @cached_property
     def highest_orders(self) -> dict[str, int]:
-        """How many harmonics each curve can bear."""
+        """The highest order that each curve can bear."""
         most = self.star.options.max_order or (BASIC_MAX_ORDER if self.pilot is None else MAX_ORDER)
-        return {kind: harmonics.highest_order(self.theta[kind], most) for kind in LETTERS if kind in self.rows}
+        return {
+            kind: harmonics.highest_order(self.theta[kind], most, self.basis.columns)
+            for kind in CURVES
+            if kind in self.rows
+        }
 
     @cached_property
     def phase_terms(self) -> dict[tuple[str, str], np.ndarray]:
@@ -109,14 +133,27 @@ class Problem:
         return {pair: phase_terms(self.rows, self.ephemeris.epoch, *pair) for pair in pairs}
 
     def curve(self, kind: str, order: int) -> tuple[Smooth, GPrior]:
-        """A quick fit of one curve, and the g-prior Normal(0, τ² (2 XᵀX / n)⁻¹) of its coefficients."""
+        """A quick fit of one curve, and the prior of its coefficients."""
         if not 1 <= order <= self.highest_orders[kind]:
             raise InputError(f"the {kind} order of {self.star.name} must be 1 to {self.highest_orders[kind]}.")
         if (kind, order) not in self._curves:
-            smooth = fit_curve(self.rows[kind], self.theta[kind], order)
-            prior = GPrior(np.sqrt(2) * smooth.design[:, : 2 * order], f"tau_{kind}")
+            smooth = fit_curve(self.rows[kind], self.theta[kind], order, basis=self.basis)
+            name, errors = self.star.options.prior_of_coefficients, self.rows[kind].series.error
+            prior = coefficient_prior(name, kind, smooth.design[:, : 2 * order], errors)
             self._curves[kind, order] = smooth, prior
         return self._curves[kind, order]
+
+    @property
+    def order_odds(self) -> float:
+        """The prior odds of each order against the one below."""
+        return DECAYING_ORDER_ODDS if self.star.options.prior_of_coefficients == "decaying" else 1.0
+
+    def scale_prior(self, kind: str, order: int) -> Prior:
+        """The prior of a curve's τ."""
+        options = self.star.options
+        if options.prior_of_coefficients == "expected-posterior" and f"tau_{kind}" not in options.priors:
+            return trained_scale(kind, order, self.rows[kind].series.error)
+        return self.priors[f"tau_{kind}"]
 
     @cached_property
     def priors(self) -> dict[str, Prior]:

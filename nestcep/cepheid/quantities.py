@@ -33,7 +33,8 @@ def _solve(problem: Problem, physics: Physics, labels: Mapping[str, int | str]) 
         rows[kind] = rows[kind].with_values(rows[kind].series.value + old.extinction(band) - physics.extinction(band))
     if "colour" in rows:
         rows["colour"] = replace(rows["colour"], terms=physics.colour_terms())
-    curves = {k: fit_curve(rows[k], problem.theta[k], int(labels[f"{k}_order"])) for k in problem.highest_orders}
+    basis, orders = problem.variant(labels).basis, {k: int(labels[f"{k}_order"]) for k in problem.highest_orders}
+    curves = {k: fit_curve(rows[k], problem.theta[k], order, basis=basis) for k, order in orders.items()}
     diameter, swing, swing_error = size_and_swing(rows, fit_sizes(rows, problem.theta, curves))
     mean_light = curves["light"].mean if "light" in curves else 0.0
     return np.array([-np.log(diameter * np.hypot(swing, swing_error)), np.log(diameter), mean_light])

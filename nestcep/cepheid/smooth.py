@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nestcep import harmonics
+from nestcep.cepheid.bases import FOURIER, Basis
 from nestcep.cepheid.rows import Rows, phase_terms
 from nestcep.linear import LinearFit, fit_linear
 
@@ -26,6 +26,7 @@ class Smooth:
     mean: float
     offsets: np.ndarray
     slopes: dict[str, np.ndarray]
+    basis: Basis = FOURIER
 
     def phase_columns(self, rows: dict[str, Rows], epoch: float, kind: str) -> np.ndarray:
         """The rows' derivatives (n, 2) by the phase correction, in cycles per decade and per decade squared."""
@@ -33,8 +34,8 @@ class Smooth:
         return 2 * np.pi * np.sum(parts, axis=0)
 
     def curve(self, theta: np.ndarray, derivative: int = 0) -> np.ndarray:
-        """The harmonics, or their derivative or integral (−1), at angles θ."""
-        return harmonics.columns(theta, len(self.shape) // 2) @ harmonics.differentiate(self.shape, derivative)
+        """The curve less its mean, or its derivative or integral (−1), at angles θ."""
+        return self.basis.columns(theta, len(self.shape) // 2, derivative) @ self.shape
 
 
 def spread(values: np.ndarray) -> float:
@@ -52,14 +53,16 @@ def _fit(
     return fit, design, centre + fit.coefficients[len(shape_sd)]
 
 
-def fit_curve(rows: Rows, theta: np.ndarray, order: int, decays: tuple[float, ...] = DECAYS) -> Smooth:
-    """Harmonics shrunk by the most probable of the `decays`, which keeps the curve tame across gaps in phase."""
-    shape, values = harmonics.columns(theta, order), rows.series.value
+def fit_curve(
+    rows: Rows, theta: np.ndarray, order: int, decays: tuple[float, ...] = DECAYS, basis: Basis = FOURIER
+) -> Smooth:
+    """Coefficients shrunk by the most probable of the `decays`, which keeps the curve tame across gaps in phase."""
+    shape, values = basis.columns(theta, order), rows.series.value
     widths = (1.5 * spread(values) * np.exp(-decay * np.repeat(np.arange(order), 2)) for decay in decays)
     fit, design, mean = max((_fit(rows, values, shape, sd) for sd in widths), key=lambda f: f[0].log_evidence)
     coefficients = fit.coefficients[: 2 * order]
-    slope = shape @ harmonics.differentiate(coefficients)
-    return Smooth(fit, design, coefficients, mean, fit.coefficients[2 * order + 1 :], {rows.kind: slope})
+    slope = basis.columns(theta, order, 1) @ coefficients
+    return Smooth(fit, design, coefficients, mean, fit.coefficients[2 * order + 1 :], {rows.kind: slope}, basis)
 
 
 def fit_size(
@@ -74,7 +77,7 @@ def fit_size(
         slopes["light"] = per_light * light.curve(theta, 1)
     shape = np.column_stack([velocity.curve(theta, -1), velocity.curve(theta)])
     # A radius that changes by 5% rms sets the scale of h.
-    typical = abs(per_size) * 0.02 / (np.linalg.norm(harmonics.differentiate(velocity.shape, -1)) / np.sqrt(2) + 1e-9)
+    typical = abs(per_size) * 0.02 / (velocity.curve(np.arange(64) * np.pi / 32, -1).std() + 1e-9)
     fit, design, mean = _fit(rows, values, shape, typical * np.array([20, 2 * np.pi * shift_sd]))
     slopes["velocity"] = fit.coefficients[0] * shape[:, 1]
     return Smooth(fit, design, fit.coefficients[:2], mean, fit.coefficients[3:], slopes)

@@ -89,14 +89,26 @@ def demo(**options: Any) -> int:
 @click.argument("stars", nargs=-1, required=True, type=PATH, metavar="STAR.toml...")
 @click.option("--preset", type=click.Choice(["default", "basic"], False), help="'basic' is the classical analysis.")
 @click.option("--colour", "--color", metavar="V-K|V-R|none", help="[default: V-K where there is K]")
+@click.option(
+    "--method",
+    type=click.Choice(["nested", "rjmcmc", "bisector"], False),
+    help="Nested sampling, reversible-jump MCMC, or the traditional fit.  [default: nested]",
+)
+@click.option("--basis", type=click.Choice(["fourier", "wavelet", "both"], False), help="[default: fourier]")
+@click.option(
+    "--coefficient-prior",
+    type=click.Choice(["decaying", "g", "expected-posterior"], False),
+    help="[default: decaying; g in the basic preset]",
+)
 @sampling_options
-def cepheid(stars: tuple[Path, ...], preset: str | None, colour: str | None, **options: Any) -> int:
+def cepheid(stars: tuple[Path, ...], **options: Any) -> int:
     """The distance and radius of each star, averaged over Fourier orders."""
-    from nestcep.cepheid.analysis import analyse_in, first_models, prepare
+    from nestcep.cepheid.analysis import OVERRIDES, analyse_in, first_models, prepare
     from nestcep.cepheid.catalogue import build_catalogue, entry_details
     from nestcep.cli.driver import Command, run
 
-    subjects = {str(star): partial(prepare, star, preset=preset, colour=colour) for star in stars}
+    overrides = {name: options.pop(name) for name in OVERRIDES}
+    subjects = {str(star): partial(prepare, star, **overrides) for star in stars}
     return run(Command(subjects, analyse_in, first_models, entry_details, build_catalogue), **options)
 
 

@@ -17,7 +17,7 @@ from nestcep.comparison.evidence import UNVERIFIED
 from nestcep.comparison.result import Comparison
 from nestcep.presentation import Listing
 
-COLOURS = {"verified": "green", "unverified": "red", "failed": "red"}
+COLOURS = {"verified": "green", "unchecked": "yellow", "unverified": "red", "failed": "red"}
 
 
 def _finite(node: Any) -> Any:
@@ -65,7 +65,7 @@ def summarise(result: Comparison) -> Summary:
         f"{shown.title}: {listings.headline(result)}",
         result.verdict,
         tables,
-        problems[:3] + shown.notes,
+        problems[: 3 if result.visits is None else 1] + shown.notes,
         "".join(problems[:1]),
     )
 

@@ -1,13 +1,10 @@
 """Deciding what effort each model of a comparison gets, and tying nested models together."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
-from importlib.metadata import version
-from platform import python_version
+from dataclasses import replace
 
 import numpy as np
 
-from nestcep import __version__
 from nestcep.comparison.evidence import NEGLIGIBLE, VERIFIED, Evidence
 from nestcep.comparison.neighbours import NO_NEIGHBOUR, check_nests, estimate_from_neighbours
 from nestcep.comparison.result import Comparison
@@ -82,14 +79,7 @@ class Campaign:
         return self.so_far()
 
     def so_far(self) -> Comparison:
-        total = sum(self.weights.values())
-        libraries = {name: version(name) for name in (self.settings.engine, "numpy", "scipy", "numba")}
-        return Comparison(
-            dict(self.evidences),
-            {name: weight / total for name, weight in self.weights.items()},
-            asdict(self.settings),
-            {"nestcep": __version__, "python": python_version(), **libraries},
-        )
+        return Comparison.of(self.evidences, self.weights, self.settings)
 
     def _run(
         self,

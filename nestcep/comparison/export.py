@@ -1,22 +1,38 @@
 """Results as other packages' objects. Each package is imported only when it is asked for."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from typing import Any
+
+import numpy as np
 
 from nestcep.model import Model
 from nestcep.samples import Samples
 from nestcep.sampling.run import NestedRun
 
 
-def to_arviz(samples: Samples, model: Model | None) -> Any:
+def _arviz() -> Any:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        import arviz
+        return import_module("arviz")
 
+
+def convergence(chains: Mapping[str, np.ndarray]) -> dict[str, dict[str, float]]:
+    """ArviZ's rank-normalised R-hat and bulk effective sample size, of each array (chains, draws) that varies."""
+    arviz = _arviz()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            name: {"r_hat": float(arviz.rhat(draws, method="z_scale")), "ess": float(arviz.ess(draws))}
+            for name, draws in chains.items()
+            if np.ptp(draws)
+        }
+
+
+def to_arviz(samples: Samples, model: Model | None) -> Any:
     log_likelihood = None
     if model is not None and model.pointwise is not None:
         log_likelihood = {"data": model.pointwise(samples.columns(model.all_names))[None]}
-    return arviz.from_dict({name: values[None] for name, values in samples.items()}, log_likelihood=log_likelihood)
+    return _arviz().from_dict({name: values[None] for name, values in samples.items()}, log_likelihood=log_likelihood)
 
 
 def to_anesthetic(run: NestedRun, names: Sequence[str]) -> Any:

@@ -12,7 +12,7 @@ from nestcep.presentation import Listing
 def headline(result: Comparison) -> str:
     """The application's answer, or else the most probable model."""
     best = result.best
-    if len(result) == 1:
+    if len(result) == 1 and best.rounds:
         return result.presentation.headline or f"ln Z = {with_error(best.log_z, best.log_z_err)}"
     return result.presentation.headline or f"{best.name}, with probability {result.probabilities[best.name]:.3f}"
 
@@ -33,11 +33,12 @@ def summary(result: Comparison, most: int) -> list[Listing]:
 
 def models(result: Comparison, most: int | None) -> Listing:
     name = "model" if most is None or len(result) <= most else f"model (top {most} of {len(result)})"
-    return Listing("Models", [name, "ln Z", "probability", "verdict"], result.rows(most))
+    header, *rows = result.rows(most)
+    return Listing("Models", [name, *header[1:]], rows)
 
 
 def _estimates(result: Comparison) -> Listing:
-    checked = [evidence for evidence in result.ranked if evidence.verdict != NEGLIGIBLE]
+    checked = [evidence for evidence in result.ranked if evidence.verdict != NEGLIGIBLE and evidence.rounds]
     methods = list(dict.fromkeys(method for e in checked for method in [*e.estimates, *e.declined]))
     methods = [method for method in methods if any(method in e.estimates for e in checked)]
     rows = [

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.metadata import version
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 import numpy as np
 
+from nestcep import __version__
 from nestcep.comparison.averaging import Odds, Summary, with_error
 from nestcep.comparison.decision import Decision, decide
-from nestcep.comparison.evidence import UNVERIFIED, VERIFIED, Evidence
+from nestcep.comparison.evidence import UNCHECKED, UNVERIFIED, VERIFIED, Evidence
 from nestcep.comparison.sensitivity import sensitivity
+from nestcep.comparison.settings import Settings
 from nestcep.errors import Declined, InputError, unknown
 from nestcep.presentation import Presentation
 from nestcep.weights import normalise
@@ -19,9 +23,18 @@ from nestcep.weights import normalise
 ERROR_DRAWS = 2000
 
 
+@cache
+def _versions(engine: str) -> dict[str, str]:
+    libraries = {name: version(name) for name in (engine, "numpy", "scipy", "numba")}
+    return {"nestcep": __version__, "python": python_version(), **libraries}
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Mapping[str, Evidence]):
-    """Each model's `Evidence` by name, with the `model_priors` (which sum to one) and how it was all run."""
+    """Each model's `Evidence` by name, with the `model_priors` (which sum to one) and how it was all run.
+
+    A method that gives no evidences has `visits` (chains, models) instead: each chain's share of time in each model.
+    """
 
     evidences: dict[str, Evidence]
     model_priors: dict[str, float]
@@ -30,6 +43,20 @@ class Comparison(Mapping[str, Evidence]):
     presentation: Presentation = field(default_factory=Presentation)
     # False on MPI ranks above 0, so that a script's save() and report() write once.
     writes: bool = True
+    visits: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        evidences: Mapping[str, Evidence],
+        weights: Mapping[str, float],
+        settings: Settings,
+        visits: np.ndarray | None = None,
+    ) -> "Comparison":
+        """`weights` are relative model priors."""
+        total = sum(weights.values())
+        priors = {name: float(weight / total) for name, weight in weights.items()}
+        return cls(dict(evidences), priors, asdict(settings), _versions(settings.engine), visits=visits)
 
     def __getitem__(self, name: str) -> Evidence:
         if name not in self.evidences:
@@ -44,15 +71,21 @@ class Comparison(Mapping[str, Evidence]):
 
     @cached_property
     def log_weights(self) -> np.ndarray:
-        """ln(model prior × Z), in the models' order."""
+        """ln(model prior × Z), in the models' order, up to a constant if there are only visits."""
+        if self.visits is not None:
+            return np.log(self.visits.mean(axis=0))
         return np.array([np.log(self.model_priors[name]) + e.log_z for name, e in self.items()])
 
     def _shares(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities among some models, and draws (n, models) of them with each ln Z scattered by its error."""
-        log_w = self.log_weights[[list(self).index(name) for name in names]]
-        errors = np.minimum([self[name].log_z_err for name in names], 1e3)
-        draws = log_w + errors * np.random.default_rng(0).standard_normal((ERROR_DRAWS, len(names)))
-        draws = np.exp(draws - draws.max(axis=1, keepdims=True))
+        place, rng = {name: index for index, name in enumerate(self)}, np.random.default_rng(0)
+        log_w = self.log_weights[chosen := [place[name] for name in names]]
+        if self.visits is not None:  # or with the chains reweighted at random: the Bayesian bootstrap
+            draws = rng.exponential(size=(ERROR_DRAWS, len(self.visits))) @ self.visits[:, chosen]
+        else:
+            errors = np.minimum([self[name].log_z_err for name in names], 1e3)
+            draws = log_w + errors * rng.standard_normal((ERROR_DRAWS, len(names)))
+            draws = np.exp(draws - draws.max(axis=1, keepdims=True))
         return normalise(log_w), draws / draws.sum(axis=1, keepdims=True)
 
     @cached_property
@@ -80,7 +113,8 @@ class Comparison(Mapping[str, Evidence]):
     @property
     def verdict(self) -> str:
         """`unverified` if any model that matters is."""
-        return UNVERIFIED if any(evidence.verdict == UNVERIFIED for evidence in self.values()) else VERIFIED
+        verdicts = {evidence.verdict for evidence in self.values()}
+        return next((verdict for verdict in (UNVERIFIED, UNCHECKED) if verdict in verdicts), VERIFIED)
 
     def marginal(self, label: str) -> dict[Any, tuple[float, float]]:
         """The probability of each value of a label, and its error."""
@@ -92,6 +126,10 @@ class Comparison(Mapping[str, Evidence]):
 
     def bayes_factor(self, first: str, second: str) -> Odds:
         """Z₁ / Z₂."""
+        if self.visits is not None:
+            shares, draws = self._shares([self[first].name, self[second].name])
+            prior_odds = self.model_priors[first] / self.model_priors[second]
+            return Odds(np.log(shares[0] / shares[1] / prior_odds), np.log(draws[:, 0] / draws[:, 1]).std())
         error = np.hypot(self[first].log_z_err, self[second].log_z_err) * (first != second)
         return Odds(self[first].log_z - self[second].log_z, error)
 
@@ -155,8 +193,7 @@ class Comparison(Mapping[str, Evidence]):
 
     def _numbers(self, evidence: Evidence) -> dict[str, float]:
         return {
-            "log_z": evidence.log_z,
-            "log_z_err": evidence.log_z_err,
+            **({"log_z": evidence.log_z, "log_z_err": evidence.log_z_err} if self.visits is None else {}),
             "probability": self.probabilities[evidence.name],
             "probability_err": self.probability_errors[evidence.name],
         }
@@ -210,18 +247,19 @@ class Comparison(Mapping[str, Evidence]):
         return write_report(self, Path(folder)) if self.writes else Path(folder) / "report.html"
 
     def rows(self, most: int | None = None) -> list[list[str]]:
-        """Text for people: model, ln Z, probability and verdict, the most probable first."""
-        return [
+        """Text for people: a header, then model, ln Z, probability and verdict, the most probable first."""
+        rows = [["model", "ln Z", "probability", "verdict"]] + [
             [e.name, with_error(e.log_z, e.log_z_err), self._probability_text(e.name), e.verdict]
             for e in self.ranked[:most]
         ]
+        return rows if self.visits is None else [row[:1] + row[2:] for row in rows]
 
     def _probability_text(self, name: str) -> str:
         p, error = self.probabilities[name], self.probability_errors[name]
         return f"{p:.1e}" if p < 5e-4 else f"{p:.3f} ± {error:.3f}"
 
     def __repr__(self) -> str:
-        rows = [["model", "ln Z", "probability", "verdict"], *self.rows(10)]
+        rows = self.rows(10)
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
         lines += [f"… and {len(self) - 10} more"] * (len(self) > 10)

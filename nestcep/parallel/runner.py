@@ -26,12 +26,14 @@ class Runner:
         """Run one task on a worker, which keeps this process free to hand out others."""
         return self.executor.submit(function, *arguments).result()
 
-    def each(self, tasks: Mapping[str, Callable[[], T]], title: str, doing: str) -> Iterator[tuple[str, T]]:
+    def each(
+        self, tasks: Mapping[str, Callable[[], T]], title: str, doing: str, what: str = "model(s)"
+    ) -> Iterator[tuple[str, T]]:
         """Each task's name and result as it ends. If some fail, the rest still end before the first error is raised."""
         description = f"{title}{': ' * bool(title)}{doing}"
         bar = self.progress.add_task(description, total=len(tasks))
         if self.progress.disable and tasks:
-            self.progress.console.print(f"{description} {len(tasks)} model(s)")
+            self.progress.console.print(f"{description} {len(tasks)} {what}")
         submitted = ((self.executor.submit(task), name) for name, task in tasks.items())
         if self.workers > 1:
             names = dict(submitted)
@@ -42,7 +44,11 @@ class Runner:
             if (error := future.exception()) is None:
                 yield name, future.result()
             else:
-                error.add_note(f"This happened while {doing} the model {name!r}" + f" of {title}" * bool(title) + ".")
+                error.add_note(
+                    f"This happened while {doing} {'the model ' * (what == 'model(s)')}{name!r}"
+                    + f" of {title}" * bool(title)
+                    + "."
+                )
                 failures.append(error)
         self.progress.remove_task(bar)
         for error in failures[1:10]:

@@ -68,14 +68,19 @@ def corner_plot(plot: Corner) -> Figure:
 def probabilities(result: Comparison) -> Figure:
     """A grid where the models span two orders, and otherwise bars."""
     labels = [label for label in result.best.labels if label.endswith("order")]
-    return _grid(result, *labels) if len(labels) == 2 else _bars(result)
+    whole = all(isinstance(e.labels.get(label), int) for e in result.values() for label in labels)
+    return _grid(result, *labels) if len(labels) == 2 and whole else _bars(result)
 
 
 def _grid(result: Comparison, across: str, up: str) -> Figure:
-    xs, ys = (result.marginal(label) for label in (across, up))
+    # Chains can leave an order unvisited.
+    xs, ys = (
+        {order: found.get(order, (0.0, 0.0)) for order in range(min(found), max(found) + 1)}
+        for found in map(result.marginal, (across, up))
+    )
     grid = np.zeros((len(ys), len(xs)))
     for name, evidence in result.items():
-        grid[list(ys).index(evidence.labels[up]), list(xs).index(evidence.labels[across])] += result.probabilities[name]
+        grid[int(evidence.labels[up]) - min(ys), int(evidence.labels[across]) - min(xs)] += result.probabilities[name]
     figure = new_figure(6.4, 5.4)
     axes = figure.subplot_mosaic("t.\ngr", width_ratios=[5, 1], height_ratios=[1, 5])
     mesh = axes["g"].pcolormesh(list(xs), list(ys), np.maximum(grid, 1e-5), norm=LogNorm(1e-5, 1), cmap="Blues")
@@ -100,14 +105,8 @@ def _bars(result: Comparison) -> Figure:
     names = [name for name in result if name in top]
     figure = new_figure(8, 1.2 + 0.3 * len(names))
     left, right = figure.subplots(1, 2, sharey=True)
-    rows, best = np.arange(len(names)), max(result[name].log_z for name in names)
-    left.errorbar(
-        [result[n].log_z - best for n in names],
-        rows,
-        xerr=[result[n].log_z_err for n in names],
-        fmt="o",
-        color=COLOURS[0],
-    )
+    rows, factors = np.arange(len(names)), [result.bayes_factor(name, result.best.name) for name in names]
+    left.errorbar([f.log for f in factors], rows, xerr=[f.log_err for f in factors], fmt="o", color=COLOURS[0])
     right.barh(
         rows,
         [result.probabilities[n] for n in names],
@@ -115,7 +114,7 @@ def _bars(result: Comparison) -> Figure:
         color=COLOURS[0],
     )
     left.set_yticks(rows, map(shorten, names))
-    left.set(xlabel="ln Z − highest ln Z", ylim=(len(names) - 0.5, -0.5))
+    left.set(xlabel="ln Bayes factor against the most probable", ylim=(len(names) - 0.5, -0.5))
     set_x_scale(left, "symlog" if left.get_xlim()[0] < -30 else "linear")
     right.set(xlabel="probability", xlim=(0, 1))
     return figure

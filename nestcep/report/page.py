@@ -38,8 +38,9 @@ def _figures(result: Comparison, featured: str | None) -> Iterator[tuple[str, st
     for number, plot in enumerate(plots, 1):
         caption = f"Posterior of {plot.title}. Contours hold 39% and 86% (1 and 2 σ)."
         yield f"corner-{number}" if len(plots) > 1 else "corner", caption, figures.corner_plot(plot)
-    caption = "The estimators side by side. The grey band is the error of the adopted ln Z."
-    yield "estimators", caption, figures.estimators(result)
+    if result.visits is None:
+        caption = "The estimators side by side. The grey band is the error of the adopted ln Z."
+        yield "estimators", caption, figures.estimators(result)
 
 
 def render_figures(drawn: Iterator[tuple[str, str, Figure]]) -> tuple[list[dict[str, str]], dict[str, bytes]]:

@@ -18,7 +18,6 @@ RC: Any = {
     "axes.formatter.useoffset": False,
     "text.parse_math": False,  # users' names stay text
     "text.usetex": False,
-    "pdf.fonttype": 42,
 }
 
 

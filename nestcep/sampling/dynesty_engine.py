@@ -1,11 +1,14 @@
 """dynesty (Speagle 2020), fed in batches."""
 
+import math
 from contextlib import suppress
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from dynesty import NestedSampler
 from dynesty.internal_samplers import InternalSampler, SamplerReturn
+from scipy.special import logsumexp
 
 from nestcep.sampling.proposals import Proposals, Stop
 
@@ -20,6 +23,13 @@ class _FromProposals(InternalSampler):
     @staticmethod
     def sample(args: SamplerReturn) -> SamplerReturn:
         return args
+
+
+def _log_sum(a: Any, b: Any = None, **options: Any) -> Any:
+    """SciPy's, but quick for the two terms that dynesty sums at each iteration, which is most of its time."""
+    if options or b is None or len(a) != 2 or not a[0] > a[1]:
+        return logsumexp(a, b=b, **options)
+    return a[0] + math.log(b[0] + b[1] * math.exp(a[1] - a[0]))
 
 
 def run(proposals: Proposals, remainder: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
@@ -38,7 +48,7 @@ def run(proposals: Proposals, remainder: float) -> tuple[np.ndarray, np.ndarray,
     )
     sampler.update_bound_if_needed(-np.inf, force=True)  # skips dynesty's opening phase, which is not batched
     dead, complete = [], False
-    with suppress(Stop):
+    with suppress(Stop), patch("dynesty.utils.logsumexp", _log_sum):
         for step in sampler.sample(dlogz=np.log1p(remainder), save_bounds=False):
             dead.append((step.ustar, step.loglstar, step.worst_it))
         complete = True

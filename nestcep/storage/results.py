@@ -23,7 +23,7 @@ def evidence_to_tree(evidence: Evidence) -> dict[str, Any]:
     return plain | {
         "rounds": [asdict(attempt) for attempt in evidence.rounds],
         "samples": {"names": evidence.samples.names, "array": evidence.samples.array},
-        "run": asdict(evidence.run),
+        "run": evidence.run and asdict(evidence.run),
         "scores": {name: asdict(score) for name, score in evidence.scores.items()},
     }
 
@@ -34,7 +34,7 @@ def evidence_from_tree(tree: dict[str, Any]) -> Evidence:
     built: dict[str, Any] = {
         "rounds": rounds,
         "samples": Samples(**tree["samples"]),
-        "run": NestedRun(**tree["run"]),
+        "run": tree["run"] and NestedRun(**tree["run"]),
         "scores": scores,
     }
     return Evidence(**tree | built)
@@ -58,6 +58,7 @@ def to_bytes(result: Comparison) -> bytes:
         "settings": result.settings,
         "versions": result.versions,
         "presentation": asdict(result.presentation),
+        "visits": result.visits,
     }
     return encode(KIND, tree)
 
@@ -78,4 +79,6 @@ def load(place: Path) -> Comparison:
     tree = decode(KIND, place if place.is_file() else place / FILE_NAME)
     evidences = {model["name"]: evidence_from_tree(model) for model in tree["models"]}
     presentation = _presentation_from_tree(tree["presentation"])
-    return Comparison(evidences, tree["model_priors"], tree["settings"], tree["versions"], presentation)
+    return Comparison(
+        evidences, tree["model_priors"], tree["settings"], tree["versions"], presentation, visits=tree.get("visits")
+    )
