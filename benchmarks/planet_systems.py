@@ -26,6 +26,10 @@ SYSTEMS = {
         [DATA / "CoRoT-7/corot7.txt", "--config", EXAMPLES / "active-star.toml"],
         "0.8536, 3.698, 8.966",
     ),
+    "GJ 876, interacting": (
+        [DATA / "GJ876/GJ876_2_KECK.vels", "--config", EXAMPLES / "interacting.toml", "--spread", "points"],
+        "30.09, 61.12",
+    ),
     "K2-24, with its transits": (
         [DATA / "K2-24/epic203771098.csv", "--config", EXAMPLES / "transits.toml"],
         "20.89, 42.34",

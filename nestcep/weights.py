@@ -72,3 +72,7 @@ def pareto_k(log_w: np.ndarray) -> float:
     shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
     rate = normalise(size * (np.log(-rates / shapes) - shapes - 1)) @ rates
     return float((size * np.log1p(-rate * excess).mean() + 5) / (size + 10))
+
+
+def log_mean(log_values: np.ndarray) -> float:
+    return log_sum(log_values) - float(np.log(len(log_values)))

@@ -24,6 +24,7 @@ from nestcep.weights import log_standard_normal
 # How often a jump is of 1, 2, … orders. Evidence is not unimodal in order, so some must be long.
 JUMP_SHARES = (0.55, 0.25, 0.1, 0.05, 0.05)
 TUNINGS, TUNING_SWEEPS = 3, 35
+FAR_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,11 @@ class Chains:
         self.likelihoods: dict[tuple[int, ...], CollapsedLikelihood] = {}
         model = collapsed_model(problem, {kind: (2 * top + 2) // 3 for kind, top in tops.items()})
         self.names, priors = model.names, sampled_priors(problem, tops)
-        self.rest = [index for index, name in enumerate(self.names) if not name.startswith(("sigma_", "tau_"))]
+        # A far star needs a larger scatter of its colours, so that scale moves with the distance too.
+        scales = [f"{scale}_{kind}" for scale in ("sigma", "tau") for kind in tops]
+        self.rest = [index for index, name in enumerate(self.names) if name not in scales]
         self.prior = NamedPriors({self.names[index]: priors[self.names[index]] for index in self.rest})
-        peaks = laplace_mixture(find_modes(Target(model), model.prior.to_normal(np.atleast_2d(model.starts))))
+        peaks = laplace_mixture(find_modes(Target(model), model.prior.to_normal(np.asarray(model.starts))))
         picks = peaks.pick(rng.random(count))
         z = peaks.means[picks] + peaks.offsets(picks, rng.standard_normal((count, model.ndim)))
         self.guide = Guide(
@@ -110,6 +113,7 @@ class Chains:
                 )
                 theta = np.where((log_odds > -self.rng.exponential(size=len(rows)))[:, None], drawn, theta)
             self.theta[rows], self.log_w[rows] = theta, likelihood.weigh(theta, linear)
+        self.z = self.prior.to_normal(self.theta[:, self.rest])
 
     def _move(self, walk: bool) -> None:
         """A random walk, or an independent draw from the fit to the chains' early states."""
@@ -152,4 +156,11 @@ class Chains:
         for _ in range(TUNINGS):
             recent = self.run(TUNING_SWEEPS).theta[TUNING_SWEEPS // 3 :, :, self.rest].reshape(-1, len(self.rest))
             z = self.prior.to_normal(recent)
-            self.guide = Guide.fit(z, np.full(len(z), 1 / len(z)), self.rng, most=2)
+            fit = Guide.fit(z, np.full(len(z), 1 / len(z)), self.rng, most=2).mixture
+            # A weak signal leaves a far tail, where the distance and the phase shift follow their priors.
+            loose = np.isin(self.prior.names, ["distance_statistical", "phase_shift"])
+            mean, variances = np.where(loose, 0, np.median(z, axis=0)), np.where(loose, 1, 2 * z.var(axis=0))
+            weights = np.append((1 - FAR_SHARE) * fit.weights, FAR_SHARE)
+            self.guide = Guide(
+                Mixture(weights, np.vstack([fit.means, mean]), np.vstack([fit.covariances, [np.diag(variances)]]))
+            )

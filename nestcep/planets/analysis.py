@@ -15,7 +15,7 @@ from nestcep.model import Model
 from nestcep.planets.config import Config
 from nestcep.planets.exhibits import present
 from nestcep.planets.likelihood import Likelihood
-from nestcep.planets.models import likelihood_of, model_of
+from nestcep.planets.models import model_of, rung
 from nestcep.planets.noise import Noise
 from nestcep.planets.system import System, read_system
 from nestcep.storage.config import validate
@@ -24,6 +24,8 @@ from nestcep.storage.config import validate
 TOP_PROBABILITY = 0.05
 ODDS_PER_PLANET = 1 / 3
 FIRST_RUNGS = 3
+# The default of max_planets. An integration costs a thousand Keplerian calls, and more for each short period.
+CAPS = {"keplerian": 8, "nbody": 2}
 # After a gain in ln Z of this much, two more rungs are likely to be needed, so they are run side by side.
 DECISIVE = 8.0
 # The default budget of one count, which is some minutes: for white noise, and where each call factorises a covariance.
@@ -56,7 +58,7 @@ def analyse(
 def count_priors(config: Config) -> dict[int, float]:
     """The relative prior of each count up to the cap. `count_prior` starts from the planets that transit."""
     known = len(config.transiting)
-    counts = range(known, max(config.max_planets, known) + 1)
+    counts = range(known, max(CAPS[config.dynamics] if config.max_planets is None else config.max_planets, known) + 1)
     return dict(
         zip(
             counts,
@@ -67,10 +69,8 @@ def count_priors(config: Config) -> dict[int, float]:
 
 
 def first_models(system: System) -> list[Model]:
-    noise = Noise(system)
-    return [
-        model_of(likelihood_of(system, noise, count)) for count in list(count_priors(system.config))[: FIRST_RUNGS + 1]
-    ]
+    noise, counts = Noise(system), list(count_priors(system.config))[: FIRST_RUNGS + 1]
+    return [model_of(likelihood) for count in counts for likelihood in rung(system, noise, count)]
 
 
 def analyse_in(session: Session, system: System) -> Comparison:
@@ -82,15 +82,14 @@ def analyse_in(session: Session, system: System) -> Comparison:
     waiting, top, size = list(priors), 1.0, FIRST_RUNGS
     likelihoods: dict[str, Likelihood] = {}
     while waiting and top >= TOP_PROBABILITY:
-        rungs, waiting = (
-            {count: likelihood_of(system, noise, count) for count in waiting[:size]},
-            waiting[size:],
-        )
-        models = {count: model_of(likelihood) for count, likelihood in rungs.items()}
-        campaign.add(list(models.values()), {model.name: priors[count] for count, model in models.items()})
-        likelihoods |= {model.name: rungs[count] for count, model in models.items()}
-        so_far = campaign.so_far()
-        top, gains = list(so_far.probabilities.values())[-1], np.diff([e.log_z for e in so_far.values()])
+        models, weights = [], {}
+        for count in waiting[:size]:
+            for likelihood in (own := rung(system, noise, count)):
+                models.append(model := model_of(likelihood))
+                likelihoods[model.name], weights[model.name] = likelihood, priors[count] / len(own)
+        campaign.add(models, weights)
+        so_far, waiting = campaign.so_far(), waiting[size:]
+        top, gains = max(so_far.marginal("n_planets").items())[1][0], np.diff([e.log_z for e in so_far.values()])
         size = 1 + int(gains[-1:].sum() > DECISIVE)
     result = campaign.finish()
     notes = [

@@ -59,7 +59,7 @@ class Census:
     def __init__(self, likelihoods: Mapping[str, Likelihood], result: Comparison, config: Config) -> None:
         self.likelihoods, self.result, self.config = likelihoods, result, config
         largest = list(likelihoods.values())[-1]
-        self.noise, self.origins, parts = largest.noise, [], []
+        self.noise, self.origins, parts = next(iter(likelihoods.values())).noise, [], []
         for evidence, rows in result.draw(SAMPLES):
             own = likelihoods[evidence.name]
             points = evidence.samples.columns(own.names)[rows]

@@ -62,9 +62,10 @@ class Config(Section):
     simultaneous: bool = False
     stellar_mass: PositiveFloat | None = None
     stellar_mass_error: Annotated[float, Field(ge=0)] = 0
-    max_planets: Annotated[int, Field(ge=0, le=MAX_PLANETS)] = 8
+    max_planets: Annotated[int, Field(ge=0, le=MAX_PLANETS)] | None = None
     count_prior: Annotated[list[PositiveFloat], Field(min_length=1)] | None = None
     period_windows: list[tuple[PositiveFloat, PositiveFloat]] = []  # noqa: RUF012
+    dynamics: Literal["keplerian", "nbody"] = "keplerian"
     trend: Literal[0, 1, 2, 3] = 2
     regressors: list[int | str] = []  # noqa: RUF012
     priors: Priors = Priors()
@@ -77,4 +78,6 @@ class Config(Section):
             raise ValueError("each of period_windows is [shortest, longest], in days.")
         if len({planet.name for planet in self.transiting}) < len(self.transiting):
             raise ValueError("each transiting planet needs its own name.")
+        if self.dynamics == "nbody" and self.stellar_mass is None:
+            raise ValueError('dynamics = "nbody" needs stellar_mass, in solar masses.')
         return self

@@ -1,13 +1,15 @@
 """What the summary and the report say about a system."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from nestcep.comparison.averaging import with_error
+from nestcep.comparison.averaging import Summary, with_error
 from nestcep.comparison.result import Comparison
 from nestcep.planets.census import UNITS, Census, Found
 from nestcep.planets.charts import LIKELY, system_charts
+from nestcep.planets.interacting import Interacting
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.noise import Noise
 from nestcep.planets.system import System
@@ -41,9 +43,11 @@ def _signals(planets: list[Found]) -> Listing:
 
 
 def _ladder(result: Comparison) -> Listing:
-    names, rows = list(result), []
-    for index, (name, evidence) in enumerate(result.items()):
-        odds = [ratio(name, names[index - 1]) for ratio in (result.bayes_factor, result.odds) if index]
+    rows, keplerians = [], {e.labels["n_planets"]: name for name, e in reversed(result.evidences.items())}
+    for name, evidence in result.items():
+        count = int(evidence.labels["n_planets"])
+        rival = keplerians.get(count - (name == keplerians[count]))
+        odds = [ratio(name, rival) for ratio in (result.bayes_factor, result.odds) if rival]
         cells = [with_error(o.log, o.log_err) for o in odds] or ["", ""]
         rows.append(
             [
@@ -57,7 +61,8 @@ def _ladder(result: Comparison) -> Listing:
         "Evidence ladder",
         ["model", "log₁₀ Z", "ln Bayes factor", "ln posterior odds", "prior"],
         rows,
-        "Each against one planet fewer.",
+        "Each against one planet fewer."
+        + " Interacting planets are against as many Keplerians." * (len(keplerians) < len(result)),
     )
 
 
@@ -68,6 +73,29 @@ def _drift(census: Census, result: Comparison) -> dict[str, object] | None:
     if not slow and not any(abs(term.mean) > 4 * term.sd for term in terms):
         return None
     return {"baseline": census.noise.baseline, "orbits": [signal.as_dict() for signal in slow]}
+
+
+def _interaction(likelihoods: Mapping[str, Likelihood], result: Comparison) -> dict[str, Any] | None:
+    """For the most probable interacting model: its Bayes factor over as many Keplerians, and the inclination."""
+    best = next((e for e in result.ranked if isinstance(likelihoods[e.name], Interacting)), None)
+    if best is None:
+        return None
+    factor = result.bayes_factor(best.name, next(name for name, e in result.items() if e.labels == best.labels))
+    inclination = Summary.of(np.degrees(np.arccos(best.samples["cos_inclination"])), unit="deg")
+    return {
+        "model": best.name,
+        "log_bayes_factor": factor.log,
+        "log_bayes_factor_err": factor.log_err,
+        "inclination": inclination.as_dict(),
+    }
+
+
+def _interaction_note(found: dict[str, Any]) -> str:
+    factor, inclination = with_error(found["log_bayes_factor"], found["log_bayes_factor_err"]), found["inclination"]
+    return (
+        f"ln Bayes factor of {found['model']} over Keplerians: {factor}. Their inclination is {inclination['q16']:.0f}° "
+        f"to {inclination['q84']:.0f}° (68%), and their elements are those that osculate at the epoch."
+    )
 
 
 def _notes(census: Census, drift: dict[str, object] | None) -> list[str]:
@@ -105,11 +133,8 @@ def present(
     system: System, likelihoods: Mapping[str, Likelihood], result: Comparison, notes: list[str]
 ) -> Presentation:
     census = Census(likelihoods, result, system.config)
-    likely, drift, labels = (
-        [s for s in census.planets if s.probability > LIKELY],
-        _drift(census, result),
-        _labels(census.noise),
-    )
+    likely = [signal for signal in census.planets if signal.probability > LIKELY]
+    drift, labels, interaction = _drift(census, result), _labels(census.noise), _interaction(likelihoods, result)
     periods = ", ".join(f"{period:.5g}" for period in sorted(np.median(signal.values["period"]) for signal in likely))
     corners = [
         Corner(
@@ -125,12 +150,18 @@ def present(
         averaged=list(labels),
         labels=labels,
         corners=corners,
-        notes=[*system.notes, *notes, *_notes(census, drift)],
+        notes=[
+            *system.notes,
+            *notes,
+            *_notes(census, drift),
+            *([_interaction_note(interaction)] if interaction else []),
+        ],
         summary=[_signals(census.planets), _ladder(result)],
         charts=system_charts(census),
         extra={
             "planets": [signal.as_dict() for signal in census.planets],
             "drift": drift,
+            "interaction": interaction,
             "epoch": census.noise.epoch,
         },
     )

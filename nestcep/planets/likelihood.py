@@ -52,14 +52,15 @@ class Likelihood:
         """The velocities less some planets, (n, rows)."""
         return self.noise.values - orbit_velocities(self.noise.time, np.ascontiguousarray(elements))
 
+    def velocities(self, points: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """The star's motion (n, times), at days from the epoch."""
+        return orbit_velocities(time, self.elements(points))
+
     def _grams(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        elements, step = (
-            self.elements(points),
-            max(50_000 // len(self.noise.time), 8),
-        )  # parts that stay in the cache
+        noise, step = self.noise, max(100_000 // len(self.noise.time), 8)  # parts that stay in the cache
         parts = [
-            self.noise.grams(self.given(points[i : i + step]), self.residuals(elements[i : i + step]))
-            for i in range(0, len(points), step)
+            noise.grams(self.given(part), noise.values - self.velocities(part, noise.time))
+            for part in np.split(points, range(step, len(points), step))
         ]
         grams, log_dets = (np.concatenate(part) for part in zip(*parts, strict=True))
         return grams, self.log_constant - log_dets / 2
@@ -89,9 +90,8 @@ class Likelihood:
 
     def unexplained(self, points: np.ndarray) -> np.ndarray:
         """The velocities less the planets and the linear terms, (n, rows)."""
-        return (
-            self.residuals(self.elements(points)) - (points[:, self.ndim :] - self.noise.origin) @ self.noise.design.T
-        )
+        noise, linear = self.noise, points[:, self.ndim :] - self.noise.origin
+        return noise.values - self.velocities(points, noise.time) - linear @ noise.design.T
 
     def pointwise(self, points: np.ndarray) -> np.ndarray:
         """ln p(row | the other rows), in order of time (Bürkner, Gabry & Vehtari 2021 for correlated noise)."""
@@ -108,4 +108,4 @@ class Likelihood:
 
     def predict(self, points: np.ndarray, time: np.ndarray) -> np.ndarray:
         """The planets' velocities at any times, (n, times)."""
-        return orbit_velocities(np.asarray(time, float) - self.noise.epoch, self.elements(points))
+        return self.velocities(points, np.asarray(time, float) - self.noise.epoch)

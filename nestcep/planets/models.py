@@ -4,6 +4,7 @@ from functools import partial
 
 from nestcep.model import Collapsed, Model
 from nestcep.planets.explorer import explore
+from nestcep.planets.interacting import Interacting, explore_interacting
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.noise import Noise
 from nestcep.planets.orbits import line_up
@@ -15,20 +16,31 @@ def likelihood_of(system: System, noise: Noise, count: int) -> Likelihood:
 
 
 def model_of(likelihood: Likelihood) -> Model:
-    count = len(likelihood.planets)
+    count, interacting = len(likelihood.planets), isinstance(likelihood, Interacting)
     return Model(
-        f"{count} planet{'s' * (count != 1)}",
+        f"{count} {'interacting ' * interacting}planet{'s' * (count != 1)}",
         likelihood.priors,
         likelihood,
         vectorized=True,
         pointwise=likelihood.pointwise,
         predict=likelihood.predict,
-        explorer=partial(explore, likelihood) if count else None,
+        explorer=partial(explore_interacting if interacting else explore, likelihood) if count else None,
         collapsed=Collapsed(tuple(likelihood.noise.linear), likelihood.draw, likelihood.full, approximate=True),
         labels={"n_planets": count},
     )
 
 
+def rung(system: System, noise: Noise, count: int) -> list[Likelihood]:
+    """The likelihoods of one count: Keplerian, then interacting if the config asks for it."""
+    keplerian, config = likelihood_of(system, noise, count), system.config
+    if config.dynamics == "nbody" and config.stellar_mass and count > 1:
+        return [keplerian, Interacting(keplerian, config.stellar_mass)]
+    return [keplerian]
+
+
 def build_model(system: System, n_planets: int) -> Model:
-    """The model with this many planets, those that transit included. Its evidence counts every labelling."""
-    return model_of(likelihood_of(system, Noise(system), n_planets))
+    """The model with this many planets, those that transit included, and with the config's `dynamics`.
+
+    Its evidence counts every labelling.
+    """
+    return model_of(rung(system, Noise(system), n_planets)[-1])

@@ -1,0 +1,76 @@
+"""The velocities of a star whose planets pull on each other, by REBOUND (Rein & Liu 2012; Rein & Tamayo 2015).
+
+The parameters are the Keplerian ones, as osculating Jacobi elements at the epoch, so light planets move as Keplerians
+do. The orbits share one plane, whose inclination sets the masses. Units are days and au, with G = 1.
+"""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from nestcep.errors import InputError
+from nestcep.planets.masses import AU, GM_EARTH, GM_SUN, mass_and_axis
+
+# A step is this share of the quickest orbit, as fast as it goes at periastron.
+STEP = 1 / 40
+# Orbits that need more steps than this count as unstable, as do those that cross or come unbound.
+MAX_STEPS = 500_000
+DAY = 86_400.0
+
+
+def require_rebound() -> None:
+    if find_spec("rebound") is None:
+        raise InputError('dynamics = "nbody" needs REBOUND. In the nestcep folder, run: pip install ".[nbody]"')
+
+
+def _start(elements: np.ndarray, masses: np.ndarray, star: float) -> Any:
+    import rebound
+
+    simulation = rebound.Simulation()
+    simulation.integrator = "whfast"
+    simulation.integrator.safe_mode = 0  # positions and velocities need to be in step only when they are read
+    simulation.add(m=star)
+    for (period, _, e, omega, anomaly), mass in zip(elements.tolist(), masses.tolist(), strict=True):
+        # ω is the star's, so the planet's periastron is opposite.
+        simulation.add(m=mass, P=period, e=e, omega=omega + np.pi, M=anomaly)
+    simulation.move_to_com()
+    return simulation
+
+
+def _follow(simulation: Any, times: list[float], step: float) -> list[float]:
+    """The star's velocity along y at times that run away from zero."""
+    star, velocities = simulation.particles[0], []
+    simulation.dt = step
+    for time in times:
+        simulation.integrate(time)
+        velocities.append(star.vy)
+    return velocities
+
+
+def star_velocities(time: np.ndarray, elements: np.ndarray, sin_i: np.ndarray, stellar_mass: float) -> np.ndarray:
+    """m/s (n, times), from `Planet.elements` (n, planets, 5), sin i (n,) and solar masses. NaN if unstable."""
+    velocities = np.full((len(elements), len(time)), np.nan)
+    order = np.argsort(np.abs(time))
+    sides = [(order[time[order] >= 0], 1), (order[time[order] < 0], -1)]
+    for point, own in enumerate(elements):
+        own = own[np.argsort(own[:, 0])]
+        period, amplitude, e = own[:, :3].T
+        step = STEP * (period * (1 - e) ** 1.5).min()
+        masses, axes, inner = np.zeros(len(own)), np.zeros(len(own)), stellar_mass
+        for i in range(len(own)):  # each orbits all that is inside it
+            masses[i], axes[i] = mass_and_axis(period[i], amplitude[i] / sin_i[point], e[i], inner)
+            inner += masses[i] * GM_EARTH / GM_SUN
+        crossing = (axes[:-1] * (1 + e[:-1]) >= axes[1:] * (1 - e[1:])).any()
+        if crossing or not np.ptp(np.append(time, 0)) < MAX_STEPS * step or not inner < 2 * stellar_mass:
+            continue
+        gm = DAY**2 / AU**3
+        start = _start(own, masses * GM_EARTH * gm, stellar_mass * GM_SUN * gm)
+        for rows, sign in sides:
+            simulation = start.copy()
+            velocities[point, rows] = _follow(simulation, time[rows].tolist(), sign * step)
+            if not all(0 < orbit.a < 2 * axes[-1] for orbit in simulation.orbits()):
+                velocities[point] = np.nan
+                break
+        velocities[point] *= AU / DAY * sin_i[point]
+    return velocities
