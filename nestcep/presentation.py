@@ -8,6 +8,9 @@ import numpy as np
 
 from nestcep.samples import Samples
 
+# Where a phased curve is drawn.
+PHASES = np.linspace(0, 1, 201)
+
 
 @dataclass(frozen=True)
 class Trace:

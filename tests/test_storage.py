@@ -47,6 +47,14 @@ def test_format_version_1_still_opens(tmp_path):
     assert "verified" in result.report(tmp_path).read_text()
 
 
+def test_format_version_2_still_opens(tmp_path):
+    """The file is nestcep 0.2.0's bisector fit of toys.small_star(), which has no evidences, cut to 200 samples."""
+    result = nestcep.load(Path(__file__).parent / "data/result-v2.h5")
+    assert result.average("distance").median == pytest.approx(1500, rel=0.1)
+    assert result.probabilities == {result.best.name: 1}
+    assert "unchecked" in result.report(tmp_path).read_text()
+
+
 def test_a_damaged_or_newer_file_gives_a_message(tmp_path):
     path = nestcep.load(Path(__file__).parent / "data/result-v1.h5").save(tmp_path)
     with h5py.File(path, "a") as file:

@@ -7,10 +7,9 @@ from nestcep.cepheid.full import Curves, gain
 from nestcep.cepheid.physics import radius
 from nestcep.cepheid.problem import Problem
 from nestcep.comparison.result import Comparison
-from nestcep.presentation import Chart, Panel, Trace, band, points
+from nestcep.presentation import PHASES, Chart, Panel, Trace, band, points
 
 CURVE_SAMPLES = 400
-PHASES = np.linspace(0, 1, 201)
 
 
 class Averaged:

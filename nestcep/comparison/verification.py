@@ -18,13 +18,13 @@ from nestcep.comparison.verdict import (
     widen,
 )
 from nestcep.estimators.estimate import Estimate, Score
-from nestcep.estimators.importance_sampling import collapse_cost, draw_to_precision, mean_weight
+from nestcep.estimators.importance_sampling import MAX_DRAWS, collapse_cost, draw_to_precision, mean_weight
 from nestcep.estimators.nested_sampling import nested
 from nestcep.joint_prior import CubeTransform
 from nestcep.model import Model
 from nestcep.samples import Samples
 from nestcep.sampling.adaptation import adapt
-from nestcep.sampling.explorers import Cloud, explore_nested, explore_tempered
+from nestcep.sampling.explorers import Cloud, explore_nested, explore_tempered, usual_walkers
 from nestcep.sampling.guide import Density, Guide
 from nestcep.sampling.guided import fewest_live_points, run_guided
 from nestcep.sampling.optimiser import find_modes, laplace_mixture
@@ -38,7 +38,7 @@ SAMPLES, COARSE_SAMPLES = 4000, 200
 LIVE_POINTS = 200
 # Each exploration aims for this share of the target error, so that a fault of twice the target shows.
 AIM = 0.3
-MAX_DRAWS, MAX_RUN_CALLS = 300_000, 1_500_000
+MAX_RUN_CALLS = 1_500_000
 EXPLORERS: dict[str, Callable[..., Cloud]] = {
     "nested sampling": explore_nested,
     "tempering": explore_tempered,
@@ -128,7 +128,7 @@ class Verification:
     def _explore(self, effort: int) -> str:
         """Two new guides, each from its own search, which also cover all that earlier rounds found."""
         model, budget, earlier = self.model, self.target.remaining, list(self.guides)
-        walkers = (450 + 20 * model.ndim) * effort // (1 if model.starts is None else 4)
+        walkers = usual_walkers(model.ndim) * effort // (1 if model.starts is None else 4)
         walkers = int(max(min(walkers, budget / (100 * model.ndim + 100)), min(40, budget / 200)))
         # The kinds swap sides from round to round, and only the first round trusts the model's own starts.
         kinds = list(EXPLORERS)[:: -1 if len(self.rounds) % 2 else 1]

@@ -12,7 +12,7 @@ from nestcep.model import Model
 from nestcep.sampling.adaptation import adapt
 from nestcep.sampling.guide import Density, Guide
 from nestcep.sampling.target import Draws, Target
-from nestcep.weights import PARETO_LIMIT, effective_size, log_standard_normal, log_sum, pareto_k
+from nestcep.weights import PARETO_LIMIT, effective_size, log_mean, log_standard_normal, log_sum, pareto_k
 
 MAX_DRAWS = 300_000
 # The share of its Gaussian that the truncated proposal keeps.
@@ -24,7 +24,7 @@ def mean_weight(log_w: np.ndarray) -> Estimate:
     size = effective_size(log_w)
     error = np.sqrt(max(1 / size - 1 / len(log_w), 1e-12)) if size else np.inf
     diagnostics = {"draws": len(log_w), "effective_draws": size, "pareto_k": pareto_k(log_w)}
-    return Estimate(log_sum(log_w) - float(np.log(len(log_w))), float(error), diagnostics)
+    return Estimate(log_mean(log_w), float(error), diagnostics)
 
 
 def draw_to_precision(

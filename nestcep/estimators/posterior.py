@@ -10,7 +10,7 @@ from nestcep.errors import Declined, InputError
 from nestcep.model import Model
 from nestcep.priors import Normal
 from nestcep.sampling.adaptation import adapt
-from nestcep.sampling.explorers import explore_nested
+from nestcep.sampling.explorers import explore_nested, usual_walkers
 from nestcep.sampling.guide import Guide
 from nestcep.sampling.target import Target, as_target
 from nestcep.weights import normalise, resample
@@ -51,7 +51,7 @@ class Posterior:
     def of(cls, model: Model | Target, samples: Any, seed: Seed) -> "Posterior":
         target, rng = as_target(model), np.random.default_rng(seed)
         if samples is None:
-            cloud = explore_nested(target, 450 + 20 * target.ndim, rng)
+            cloud = explore_nested(target, usual_walkers(target.ndim), rng)
             guide = adapt(target, [cloud.guide(target.model.periodic, rng)], rng)
             draws = guide.draw(target, 20_000, rng, full=False)
             z = draws.z[resample(normalise(draws.log_w), 4000, rng)]

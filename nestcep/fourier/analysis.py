@@ -13,12 +13,11 @@ from nestcep.comparison.session import Session, run_session
 from nestcep.fourier.curve import Curve, read_curve
 from nestcep.fourier.models import fourier_models
 from nestcep.model import Model
-from nestcep.presentation import Chart, Panel, Presentation, band, points
+from nestcep.presentation import PHASES, Chart, Panel, Presentation, band, points
 from nestcep.samples import Samples
 from nestcep.series import Series
 
 FIRST_ORDERS = 12
-PHASES = np.linspace(0, 1, 201)
 LABELS = {"phi21": ["φ21", "rad"], "phi31": ["φ31", "rad"], "sigma": ["error scale", ""]}
 
 

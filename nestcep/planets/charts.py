@@ -4,10 +4,9 @@ import numpy as np
 
 from nestcep.kepler import orbit_velocities
 from nestcep.planets.census import Census, Found
-from nestcep.presentation import Chart, Panel, Trace, band, points
+from nestcep.presentation import PHASES, Chart, Panel, Trace, band, points
 
 CURVE_SAMPLES = 60
-PHASES = np.linspace(0, 1, 201)
 LIKELY = 0.5
 
 

@@ -93,8 +93,8 @@ def _interaction(likelihoods: Mapping[str, Likelihood], result: Comparison) -> d
 def _interaction_note(found: dict[str, Any]) -> str:
     factor, inclination = with_error(found["log_bayes_factor"], found["log_bayes_factor_err"]), found["inclination"]
     return (
-        f"ln Bayes factor of {found['model']} over Keplerians: {factor}. Their inclination is {inclination['q16']:.0f}° "
-        f"to {inclination['q84']:.0f}° (68%), and their elements are those that osculate at the epoch."
+        f"ln Bayes factor of {found['model']} over Keplerians: {factor}. Their inclination is "
+        f"{inclination['q16']:.0f}° to {inclination['q84']:.0f}° (68%), and their elements osculate at the epoch."
     )
 
 

@@ -43,6 +43,10 @@ class Cloud:
         return Guide.fit(self.z, self.weights, rng, periodic=periodic, try_warp=True)
 
 
+def usual_walkers(ndim: int) -> int:
+    return 450 + 20 * ndim
+
+
 def draw_possible(target: Target, size: int, rng: np.random.Generator, limit: float) -> tuple[Walkers, float]:
     """Prior draws of non-zero likelihood, and ln of their share of the prior."""
     z, log_l, drawn = np.empty((0, target.ndim)), np.empty(0), 0

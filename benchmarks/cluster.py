@@ -1,0 +1,124 @@
+"""MPI jobs: the speed-up on real cores, scaling under simulated load, and resuming after SIGKILL.
+
+    python benchmarks/cluster.py [speedup] [scaling] [kills]
+
+Run nothing beside the first two.
+"""
+
+from common import SHARED, header, row
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import nestcep
+
+MPIEXEC = Path(sys.executable).with_name("mpiexec")
+STARS = ["bn-pup", "ls-pup", "aq-pup", "rz-vel", "uu-mus", "kq-sco", "y-sct", "vx-per"]
+
+
+def launcher(ranks):
+    return [*([MPIEXEC, "-n", str(ranks)] if ranks > 1 else []), sys.executable]
+
+
+def catalogue(stars, ranks, out):
+    files = [SHARED / "cepheids" / star / "star.toml" for star in stars]
+    return [*launcher(ranks), "-m", "nestcep", "cepheid", *files, "--jobs", "1", "--json", "--out", out]
+
+
+def output(line):
+    return subprocess.run(line, capture_output=True, text=True, check=True).stdout
+
+
+def slow_job(load, spread, count, seconds):
+    """What each rank runs: `count` Gaussians whose likelihood computes or sleeps for `seconds` a point."""
+
+    def log_likelihood(points):
+        if load == "sleep":
+            time.sleep(seconds * len(points))
+        else:
+            end = time.thread_time() + seconds * len(points)
+            while time.thread_time() < end:
+                sum(range(100))
+        return -50 * np.square(points - 0.3).sum(axis=1)
+
+    priors = dict.fromkeys("xy", nestcep.priors.Uniform(-2, 2))
+    models = [nestcep.Model(f"model {index}", priors, log_likelihood, vectorized=True) for index in range(count)]
+    # Start-up is not timed: 16 ranks would import on two cores.
+    nestcep.compare([nestcep.Model("start", priors, lambda x: -x @ x)], seed=0, spread=spread, target_error=0.3)
+    start = time.perf_counter()
+    result = nestcep.compare(models, seed=0, spread=spread)
+    if result.writes:
+        print(json.dumps([time.perf_counter() - start, sum(e.calls for e in result.values()) * seconds]))
+
+
+def timed_job(ranks, *arguments):
+    """Wall seconds, and the seconds that the likelihood calls take in all."""
+    return json.loads(output([*launcher(ranks), __file__, "job", json.dumps(arguments)]))
+
+
+def speedup():
+    header("job", "one process", "two ranks", "ratio")
+    times = []
+    for ranks in 1, 2:
+        with tempfile.TemporaryDirectory() as out:
+            start = time.perf_counter()
+            output(catalogue(STARS, ranks, out))
+            times.append(time.perf_counter() - start)
+    points = [timed_job(ranks, "compute", "points", 1, 0.005)[0] for ranks in (1, 2)]
+    for name, (one, two) in (f"a catalogue of {len(STARS)} stars", times), ("5 ms a call, spreading points", points):
+        row(name, f"{one:.0f} s", f"{two:.0f} s", f"{one / two:.2f}")
+
+
+def scaling():
+    header("spread", "sleep per call", "4 ranks", "8 ranks", "16 ranks")
+    for spread, per_rank, seconds in ("models", 3, 0.0005), ("points", 0, 0.01):
+        cells = []
+        for ranks in 4, 8, 16:
+            wall, busy = timed_job(ranks, "sleep", spread, per_rank * ranks or 1, seconds)
+            cells.append(f"{busy / ranks / wall:.0%} ({wall:.0f} s)")
+        row(spread, f"{1000 * seconds:g} ms", *cells)
+
+
+def descendants(pid):
+    children = [int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()]
+    return [pid, *(found for child in children for found in descendants(child))]
+
+
+def kills():
+    """Each job is killed at a random moment of its run, and resumed on 1 to 3 ranks."""
+    rng, same, hits = np.random.default_rng(0), 0, 0
+    with tempfile.TemporaryDirectory() as folder:
+        durations = {}
+        for ranks in 1, 2:
+            start = time.perf_counter()
+            expected = output(catalogue(STARS[:2], ranks, f"{folder}/unbroken-{ranks}"))
+            durations[ranks] = time.perf_counter() - start
+        while hits < 20:
+            ranks, out = 1 + hits % 2, tempfile.mkdtemp(dir=folder)
+            with subprocess.Popen(
+                catalogue(STARS[:2], ranks, out), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            ) as job:
+                time.sleep(rng.uniform(0.1, 1) * durations[ranks])
+                if job.poll() is not None:
+                    continue
+                for pid in descendants(job.pid)[::-1]:
+                    os.kill(pid, signal.SIGKILL)
+            hits += 1
+            same += output(catalogue(STARS[:2], 1 + hits % 3, out)) == expected
+    print(f"\n{same} of {hits} killed jobs resumed to the unbroken run's JSON, to the last digit")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["job"]:
+        slow_job(*json.loads(sys.argv[2]))
+    for part in speedup, scaling, kills:
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
