@@ -1,6 +1,8 @@
 """A system's models, one for each number of planets."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from nestcep.model import Collapsed, Model
 from nestcep.planets.explorer import explore
@@ -17,6 +19,7 @@ def likelihood_of(system: System, noise: Noise, count: int) -> Likelihood:
 
 def model_of(likelihood: Likelihood) -> Model:
     count, interacting = len(likelihood.planets), isinstance(likelihood, Interacting)
+    search: Callable[..., Any] = explore_interacting if interacting else explore
     return Model(
         f"{count} {'interacting ' * interacting}planet{'s' * (count != 1)}",
         likelihood.priors,
@@ -24,7 +27,7 @@ def model_of(likelihood: Likelihood) -> Model:
         vectorized=True,
         pointwise=likelihood.pointwise,
         predict=likelihood.predict,
-        explorer=partial(explore_interacting if interacting else explore, likelihood) if count else None,
+        explorer=partial(search, likelihood) if count else None,
         collapsed=Collapsed(tuple(likelihood.noise.linear), likelihood.draw, likelihood.full, approximate=True),
         labels={"n_planets": count},
     )

@@ -11,6 +11,7 @@ WINDOW = 1.5
 COMB = 0.08
 # Cycles per day at which observations repeat: the sidereal and solar days, and twice each.
 DAILY = (1.0027379, 1.0, 2.0054758, 2.0)
+YEARLY = 1 / 365.25
 Window = tuple[float, float]
 
 
@@ -23,22 +24,25 @@ def claim(window: Window, frequencies: np.ndarray, strengths: np.ndarray, free: 
     return np.where(found, chosen, -1)
 
 
-def _widened(middle: float, width: float, frequencies: np.ndarray, weights: np.ndarray) -> Window:
+def _widened(middle: float, width: float, frequencies: np.ndarray, weights: np.ndarray, rivals: bool) -> Window:
     """Campaigns years apart split a peak into a comb. This is the narrowest window that holds nearly all of it."""
     nearest = np.abs(frequencies - middle).min(axis=1)
     widths = width * 2.0 ** np.arange(7)
     widths = widths[widths <= max(width, COMB * middle)]
+    if rivals:
+        widths = np.sort(np.append(widths, 2 * (YEARLY + width)))
     held = weights @ (nearest[:, None] <= widths / 2)
-    half = widths[np.argmax(held >= 0.97 * held[-1])] / 2
+    half = widths[np.argmax(held >= (0.997 if rivals else 0.97) * held[-1])] / 2
     return middle - half, middle + half
 
 
 def find_windows(
-    frequencies: np.ndarray, strengths: np.ndarray, weights: np.ndarray, baseline: float, least: float
+    frequencies: np.ndarray, strengths: np.ndarray, weights: np.ndarray, baseline: float, least: float, rivals: bool = False
 ) -> list[tuple[Window, np.ndarray]]:
     """The windows that hold a planet with probability `least` or more, the likeliest first, each with its `claim`.
 
     This is the true inclusion probability of Hara et al. (2022). NaN marks a planet that a sample lacks.
+    With `rivals`, a window also takes in the yearly aliases that can stand in for its signal.
     """
     free, width = ~np.isnan(frequencies), WINDOW / baseline
     found: list[tuple[Window, np.ndarray]] = []
@@ -51,7 +55,7 @@ def find_windows(
         ends = np.searchsorted(rising, rising + width)
         start = int((total[ends] - total[:-1]).argmax())
         middle = rising[np.searchsorted(total[1:], (total[start] + total[ends[start]]) / 2)]
-        window = _widened(middle, width, np.where(free, frequencies, np.inf), weights)
+        window = _widened(middle, width, np.where(free, frequencies, np.inf), weights, rivals)
         planets = claim(window, frequencies, strengths, free)
         if weights @ (planets >= 0) < least:
             misses += 1
@@ -75,7 +79,7 @@ def _are_rivals(first: float, second: float, baseline: float) -> bool:
     """Whether two frequencies are daily or yearly aliases, or neighbours."""
     tolerance = WINDOW / baseline
     daily = any(abs(gap - day) < tolerance + 0.003 for day in DAILY for gap in (first + second, abs(first - second)))
-    return daily or abs(first - second) < 2 * tolerance or abs(abs(first - second) - 1 / 365.25) < tolerance
+    return daily or abs(first - second) < 2 * tolerance or abs(abs(first - second) - YEARLY) < tolerance
 
 
 def group_signals(windows: Sequence[tuple[Window, np.ndarray]], baseline: float) -> list[Signal]:
