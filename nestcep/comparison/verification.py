@@ -60,6 +60,8 @@ class Verification:
         self.unfinished: list[Estimate] = []
         self.scores: dict[str, Score] = {}
         self.declined: dict[str, str] = {}
+        # What the model's own explorer takes at an effort of one.
+        self.explorer_calls = 0.0
 
     def coarse(self) -> None:
         """A short run on a guide that is adapted only if it has to be."""
@@ -110,6 +112,11 @@ class Verification:
         self.rounds.append(Round(method + ", full likelihood" * self.target.use_full, estimates, problems))
         return self.rounds[-1]
 
+    def can_afford_more(self, last_round: int) -> bool:
+        """A model's own explorer cannot be told to spend less, and would leave too little for the estimates."""
+        searches = 0 if self._is_mendable() else 2 * 2 ** len(self.rounds) * self.explorer_calls
+        return self.target.remaining - searches >= 0.6 * last_round
+
     def _is_mendable(self) -> bool:
         """Long tails, or a poor collapse, call for better guides before they call for a new search."""
         if len(self.rounds) != 1 or self.unfinished:
@@ -142,7 +149,10 @@ class Verification:
     def _search(self, kind: str, starts: np.ndarray | None, walkers: int, max_calls: float) -> tuple[str, Density]:
         """How the search went about it, and a first guide."""
         if self.model.explorer is not None:
-            return self.model.explorer(self.target, self.rng, 2 ** len(self.rounds), kind == "tempering")
+            effort, before = 2 ** len(self.rounds), self.target.calls
+            found = self.model.explorer(self.target, self.rng, effort, kind == "tempering")
+            self.explorer_calls = (self.target.calls - before) / effort
+            return found
         if starts is not None and (modes := find_modes(self.target, self.model.prior.to_normal(np.atleast_2d(starts)))):
             return f"an optimiser from {len(np.atleast_2d(starts))} start(s)", Guide(
                 laplace_mixture(modes), Warp(dict.fromkeys(self.model.periodic, 0.0)), 0.6
@@ -212,7 +222,7 @@ def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None
         if not latest.problems:
             repaired = f"Verified in round {len(work.rounds)}. At first, {work.rounds[0].problems[0]}." if spent else ""
             return work.conclude(adopted, VERIFIED, repaired)
-        out_of_calls = work.target.remaining < 0.6 * (work.target.calls - spent)
+        out_of_calls = not work.can_afford_more(work.target.calls - spent)
         if out_of_calls or len(work.rounds) > EXTRA_ROUNDS:
             break
         # These two share a guide, so only the likelihood can set them apart. Later rounds take no chances.

@@ -18,6 +18,8 @@ from nestcep.weights import log_standard_normal, resample
 
 CHAINS = 160
 BURN_IN, FITS, ANNEALING_SWEEPS = 6, 7, 8
+# How far a chain's mean ln posterior may lie under that of the better chains.
+STUCK = 10.0
 # With fewer effective draws than this, a refit samples afresh from them.
 ENOUGH_DRAWS = 2500
 # How many frequencies, summed over the chains whose periodograms serve the others, go into one jump.
@@ -175,9 +177,20 @@ class _Chains:
         """The margin covers the scatter within a mode, and a faint planet's broad floor beside its sharp peaks."""
         return log_p > log_p.max() - 14 - 3 * np.sqrt(self.z.shape[1])
 
+    def settle(self) -> None:
+        """Burn in, and restart the chains that stay low throughout, such as those that split one signal between two
+        planets. A faint planet's floor is low too, but the jumps bring it back."""
+        heights = np.zeros(len(self.z))
+        for _ in range(BURN_IN):
+            self.sweep()
+            heights += self._log_p() / BURN_IN
+        self._keep(heights > np.quantile(heights, 0.9) - STUCK)
+
     def cull(self) -> None:
         """Restart the chains that are hopelessly far below the best from ones that are not."""
-        good = self._hopeful(self._log_p())
+        self._keep(self._hopeful(self._log_p()))
+
+    def _keep(self, good: np.ndarray) -> None:
         donors = self.rng.choice(np.flatnonzero(good), np.sum(~good))
         self.z[~good], self.log_l[~good] = self.z[donors], self.log_l[donors]
 
@@ -253,8 +266,6 @@ def explore(
     """The guide adds planets one by one, and the check anneals them all at once."""
     chains = _without_planets(likelihood, target, CHAINS * effort, rng)
     (_all_at_once if check else _one_by_one)(chains)
-    for _ in range(BURN_IN):
-        chains.sweep()
-        chains.cull()
+    chains.settle()
     method = f"{len(chains.z)} chains with periodogram jumps, {'annealed' if check else 'adding planets in turn'}"
     return method, _fit(chains, chains.z, np.full(len(chains.z), 1 / len(chains.z)), rng, SPREAD)

@@ -67,7 +67,7 @@ class _Fitter:
         if not layout.count:
             return [([], everywhere * 1.0)]
         frequencies, strengths = layout.frequencies_and_strengths(self.z)
-        found = find_windows(frequencies, strengths, self.weights, self.likelihood.noise.baseline, SLOT, rivals=True)
+        found = find_windows(frequencies, strengths, self.weights, self.likelihood.noise.baseline, SLOT, SECURE)
         held = np.array([planets >= 0 for _, planets in found], bool).reshape(len(found), len(self.z)).T
         patterns, pattern_of = np.unique(held, axis=0, return_inverse=True)
         masses, secure = np.bincount(pattern_of, self.weights), self.weights @ held > SECURE

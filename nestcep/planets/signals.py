@@ -24,25 +24,30 @@ def claim(window: Window, frequencies: np.ndarray, strengths: np.ndarray, free: 
     return np.where(found, chosen, -1)
 
 
-def _widened(middle: float, width: float, frequencies: np.ndarray, weights: np.ndarray, rivals: bool) -> Window:
+def _widened(middle: float, width: float, frequencies: np.ndarray, weights: np.ndarray, doubtful: float) -> Window:
     """Campaigns years apart split a peak into a comb. This is the narrowest window that holds nearly all of it."""
     nearest = np.abs(frequencies - middle).min(axis=1)
     widths = width * 2.0 ** np.arange(7)
     widths = widths[widths <= max(width, COMB * middle)]
-    if rivals:
-        widths = np.sort(np.append(widths, 2 * (YEARLY + width)))
     held = weights @ (nearest[:, None] <= widths / 2)
-    half = widths[np.argmax(held >= (0.997 if rivals else 0.97) * held[-1])] / 2
+    half = widths[np.argmax(held >= 0.97 * held[-1])] / 2
+    if held[-1] < doubtful and weights @ (nearest <= YEARLY + width) > 1.01 * held[-1]:
+        half = max(half, YEARLY + width)
     return middle - half, middle + half
 
 
 def find_windows(
-    frequencies: np.ndarray, strengths: np.ndarray, weights: np.ndarray, baseline: float, least: float, rivals: bool = False
+    frequencies: np.ndarray,
+    strengths: np.ndarray,
+    weights: np.ndarray,
+    baseline: float,
+    least: float,
+    doubtful: float = 0,
 ) -> list[tuple[Window, np.ndarray]]:
     """The windows that hold a planet with probability `least` or more, the likeliest first, each with its `claim`.
 
     This is the true inclusion probability of Hara et al. (2022). NaN marks a planet that a sample lacks.
-    With `rivals`, a window also takes in the yearly aliases that can stand in for its signal.
+    One that is less probable than `doubtful` also takes in the yearly aliases that can stand in for its signal.
     """
     free, width = ~np.isnan(frequencies), WINDOW / baseline
     found: list[tuple[Window, np.ndarray]] = []
@@ -55,7 +60,7 @@ def find_windows(
         ends = np.searchsorted(rising, rising + width)
         start = int((total[ends] - total[:-1]).argmax())
         middle = rising[np.searchsorted(total[1:], (total[start] + total[ends[start]]) / 2)]
-        window = _widened(middle, width, np.where(free, frequencies, np.inf), weights, rivals)
+        window = _widened(middle, width, np.where(free, frequencies, np.inf), weights, doubtful)
         planets = claim(window, frequencies, strengths, free)
         if weights @ (planets >= 0) < least:
             misses += 1

@@ -12,8 +12,8 @@ from nestcep.weights import normalise
 IMPOSSIBLE = -1e100
 MAX_BATCH = 8192
 # The engines stop by the highest live likelihood, so one rare weight can hold up a run a hundredfold. It also
-# stops once it is this deep in the cube and the draws show this little of the evidence left.
-SETTLED_VOLUME, SETTLED_REMAINDER = 0.02, 0.15
+# stops once it is this deep in the cube and the draws show this little of the evidence left: (volume, remainder).
+SETTLED = ((0.02, 0.15), (0.002, 0.5))
 
 
 class Stop(Exception):
@@ -50,11 +50,11 @@ class Proposals:
         return np.maximum(self.draws[-1].log_w, IMPOSSIBLE * (1 + cube[:, -1]))
 
     def _has_settled(self, threshold: float) -> bool:
-        if self._drawn * SETTLED_VOLUME < self.n_live:
+        if self._drawn * SETTLED[0][0] < self.n_live:
             return False
         log_w = np.concatenate([draws.log_w for draws in self.draws])
         left = log_w > threshold
-        return bool(left.any() and left.mean() < SETTLED_VOLUME and normalise(log_w)[left].sum() < SETTLED_REMAINDER)
+        return any(0 < left.mean() < volume and normalise(log_w)[left].sum() < share for volume, share in SETTLED)
 
     def next_above(self, threshold: float) -> tuple[np.ndarray, float]:
         """A uniform point of the cube with a likelihood above `threshold`, and that likelihood."""
