@@ -21,7 +21,7 @@ import numpy as np
 import nestcep
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
-STARS = ["bn-pup", "ls-pup", "aq-pup", "rz-vel", "uu-mus", "kq-sco", "y-sct", "vx-per"]
+STARS = ["ls-pup", "kq-sco", "aq-pup", "rz-vel", "uu-mus", "vx-cyg", "y-sct", "vx-per"]
 
 
 def launcher(ranks):

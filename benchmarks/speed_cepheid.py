@@ -16,7 +16,12 @@ from pathlib import Path
 
 import dynesty
 import numpy as np
+import rivals
 from frozen_cepheid import FullModel
+
+import nestcep
+from nestcep import cepheid
+from nestcep.cepheid.analysis import prepare
 
 # What dynesty's defaults take to finish the full (6, 4) model, and how many of those calls are timed.
 DYNESTY_CALLS, TIMED_CALLS = 16.5e6, 200_000
@@ -45,6 +50,21 @@ def plain_dynesty(folder):
             start, first = time.process_time(), sampler.ncall
         if start is not None and sampler.ncall > first + TIMED_CALLS:
             return (time.process_time() - start) / (sampler.ncall - first) * DYNESTY_CALLS
+
+
+def one_model(folder):
+    """The (6, 4) model alone, with nautilus on nestcep's collapsed likelihood. ln Z is 353.21."""
+    model = cepheid.build_model(prepare(folder / "star.toml", preset="basic"), 6, 4)
+    nestcep.evidence(model, seed=0)  # so that imports are not timed
+    header("the (6, 4) model to ±0.05", "CPU", "error of ln Z", "ratio")
+    start = time.process_time()
+    found = nestcep.evidence(model, seed=1)
+    own = time.process_time() - start
+    row("nestcep, checked", f"{own:.2f} s", f"{found.log_z - 353.21:+.3f}", "")
+    log_z, _, seconds, _ = rivals.timed(
+        rivals.run_nautilus, model.ndim, model.prior_transform, model.log_likelihood, (), 0, 600
+    )
+    row("nautilus, collapsed", f"{seconds:.0f} s", f"{log_z - 353.21:+.3f}", f"{seconds / own:.0f}")
 
 
 def tenfold(folder, target):
@@ -93,3 +113,4 @@ if __name__ == "__main__":
         f"{large[1]:.0f} MB",
         f"{large[0] / usual[0]:.1f} in time, {large[1] / usual[1]:.1f} in memory",
     )
+    one_model(delta_cep)

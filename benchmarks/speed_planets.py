@@ -7,11 +7,12 @@ import time
 import numpy as np
 import rivals
 from references import EPRV3, eprv3_system
+from rival_kima import run_kima
 
 import nestcep
 from nestcep import planets
 
-LIMIT = 120
+LIMIT, KIMA_STEPS = 400, 5000
 
 if __name__ == "__main__":
     system, reference = eprv3_system(SHARED, 1, "broad"), EPRV3[1, "broad"]
@@ -41,3 +42,5 @@ if __name__ == "__main__":
             else (f"{log_z / np.log(10) - reference[2]:+.2f}", f"{error / np.log(10):.2f}")
         )
         row(name, 2, f"{seconds:.0f} s", *outcome)
+    log_z, seconds = run_kima(2, KIMA_STEPS)
+    row(f"kima, {KIMA_STEPS:,} steps", 2, f"{seconds:.0f} s", f"{log_z / np.log(10) - reference[2]:+.2f}", "none")
