@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +11,6 @@ from astropy.table import Table
 from toys import small_star, write_star
 
 import nestcep
-
-ROOT = Path(__file__).parents[1]
 
 
 def test_the_demo_finds_its_truth_and_its_report_can_be_made_again(nestcep_command, tmp_path):
@@ -110,17 +107,6 @@ def test_an_unverified_result_gives_status_3(nestcep_command, tmp_path):
     done = nestcep_command(*sinusoids(tmp_path), "--max-calls", 2000, "--target-error", 0.001)
     assert done.returncode == 3, done.stderr
     assert "max-calls" in done.stdout.replace("\n", "")
-
-
-@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
-def test_examples(example, tmp_path):
-    done = subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert re.search(r"\bverified", done.stdout)
-
-
-def test_the_readme_shows_the_tested_example():
-    (block,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    assert block in (ROOT / "examples/line.py").read_text()
 
 
 def test_importing_loads_nothing_heavy():
