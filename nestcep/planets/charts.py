@@ -75,7 +75,7 @@ def system_charts(census: Census) -> list[Chart]:
         points(time, noise.values, errors, sources),
         points(time, residuals, errors, sources),
     )
-    removed = "other planets, offsets, trend and activity"
+    removed = "other planets, offsets, trend, activity and any interaction"
     likely = [_phased(census, signal) for signal in census.planets if signal.probability > LIKELY]
     return [
         Chart(

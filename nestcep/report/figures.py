@@ -62,6 +62,10 @@ def corner_plot(plot: Corner) -> Figure:
         ax.set_visible(column <= row)
         ax.xaxis.set_visible(row == len(names) - 1)
         ax.yaxis.set_visible(column == 0 and row > 0)
+        for axis in ax.xaxis, ax.yaxis:
+            if axis.get_visible():  # a tick at the edge would touch the next panel's
+                (low, high), ticks = axis.get_view_interval(), axis.get_majorticklocs()
+                axis.set_ticks(ticks[np.abs(ticks - (low + high) / 2) < 0.44 * (high - low)])
     return figure
 
 
@@ -116,6 +120,7 @@ def _bars(result: Comparison) -> Figure:
     left.set_yticks(rows, map(shorten, names))
     left.set(xlabel="ln Bayes factor against the most probable", ylim=(len(names) - 0.5, -0.5))
     set_x_scale(left, "symlog" if left.get_xlim()[0] < -30 else "linear")
+    left.set_xlim(1.3 * min(f.log - f.log_err for f in factors) - 0.5, 0.5)
     right.set(xlabel="probability", xlim=(0, 1))
     return figure
 
