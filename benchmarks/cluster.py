@@ -20,6 +20,8 @@ import numpy as np
 
 import nestcep
 
+# The budget of each model with a slow likelihood.
+CALLS = 15_000
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 STARS = ["ls-pup", "kq-sco", "aq-pup", "rz-vel", "uu-mus", "vx-cyg", "y-sct", "vx-per"]
 
@@ -52,9 +54,9 @@ def slow_job(load, spread, count, seconds):
     priors = dict.fromkeys("xy", nestcep.priors.Uniform(-2, 2))
     models = [nestcep.Model(f"model {index}", priors, log_likelihood, vectorized=True) for index in range(count)]
     # Start-up is not timed: 16 ranks would import on two cores.
-    nestcep.compare([nestcep.Model("start", priors, lambda x: -x @ x)], seed=0, spread=spread, target_error=0.3)
+    nestcep.compare([nestcep.Model("start", priors, lambda x: -x @ x)], seed=0, spread=spread, max_calls=2000)
     start = time.perf_counter()
-    result = nestcep.compare(models, seed=0, spread=spread)
+    result = nestcep.compare(models, seed=0, spread=spread, max_calls=CALLS)
     if result.writes:
         print(json.dumps([time.perf_counter() - start, sum(e.calls for e in result.values()) * seconds]))
 
@@ -79,7 +81,7 @@ def speedup():
 
 def scaling():
     header("spread", "sleep per call", "4 ranks", "8 ranks", "16 ranks")
-    for spread, per_rank, seconds in ("models", 3, 0.0005), ("points", 0, 0.01):
+    for spread, per_rank, seconds in ("models", 3, 0.001), ("points", 0, 0.02):
         cells = []
         for ranks in 4, 8, 16:
             wall, busy = timed_job(ranks, "sleep", spread, per_rank * ranks or 1, seconds)

@@ -11,7 +11,10 @@ FAILED = "failed"
 
 @dataclass(frozen=True)
 class Entry:
-    """One analysis: `averaged` is as in its JSON. One that failed has only a name, and its `message`."""
+    """One analysis: `averaged` is as in its JSON. One that failed has only a name, and its `message`.
+
+    The page and the LaTeX table leave out the averages that `details` lists under "not_to_quote".
+    """
 
     name: str
     verdict: str

@@ -39,6 +39,7 @@ def entry_details(result: Comparison) -> dict[str, Any]:
     return {
         "period": extra["catalogue_period"],
         "constrained": extra["distance_constrained"],
+        "not_to_quote": () if extra["distance_constrained"] else set(COLUMNS) - {"angular_diameter"},
         "relations": relations,
     }
 

@@ -35,7 +35,10 @@ def _import_corner() -> ModuleType:
 
 
 def corner_plot(plot: Corner) -> Figure:
-    samples, names = plot.samples, plot.labels
+    samples, names = plot.samples.copy(), list(plot.labels)
+    for column, (middle, top) in enumerate(np.percentile(samples, [50, 99], axis=0).T):
+        if samples[:, column].min() > 0 and top > 20 * middle:  # a long tail would squeeze the bulk into one bin
+            samples[:, column], names[column] = np.log10(samples[:, column]), f"log₁₀ {names[column]}"
     side = 1.8 + 1.3 * len(names)
     limits = np.percentile(samples, [0.1, 99.9], axis=0).T
     limits += np.where(np.ptp(limits, axis=1, keepdims=True) > 0, 0, [-0.5, 0.5])

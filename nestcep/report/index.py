@@ -6,7 +6,7 @@ import re
 
 from astropy.table import MaskedColumn, Table
 
-from nestcep.catalogue import Catalogue
+from nestcep.catalogue import Catalogue, Entry
 from nestcep.comparison.averaging import with_error
 from nestcep.presentation import Listing
 from nestcep.report.charts import draw_chart
@@ -30,6 +30,12 @@ LATEX |= {
 LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 
 
+def _quoted(entry: Entry, name: str) -> str:
+    if name not in entry.averaged or name in entry.details.get("not_to_quote", ()):
+        return ""
+    return with_error(entry.averaged[name]["mean"], entry.averaged[name]["sd"])
+
+
 def as_listing(catalogue: Catalogue) -> Listing:
     units = catalogue.units
     header = [
@@ -47,7 +53,7 @@ def as_listing(catalogue: Catalogue) -> Listing:
                 for v in leading.values()
             ),
         ]
-        + [with_error(e.averaged[name]["mean"], e.averaged[name]["sd"]) if name in e.averaged else "" for name in units]
+        + [_quoted(e, name) for name in units]
         for e, leading in zip(catalogue.entries, catalogue.leading, strict=True)
     ]
     return Listing("Results", header, rows)
