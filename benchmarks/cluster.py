@@ -23,7 +23,7 @@ import nestcep
 # The budget of each model with a slow likelihood.
 CALLS = 15_000
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
-STARS = ["ls-pup", "kq-sco", "aq-pup", "rz-vel", "uu-mus", "vx-cyg", "y-sct", "vx-per"]
+STARS = ["y-sct", "vx-per", "ls-pup", "kq-sco", "aq-pup", "rz-vel", "uu-mus", "vx-cyg"]
 
 
 def launcher(ranks):

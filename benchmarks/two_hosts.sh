@@ -7,7 +7,7 @@ shared="${NESTCEP_SHARED:-$(cd "$(dirname "$0")/../.." && pwd)/shared}"
 work="$(mktemp -d)"
 trap 'ip netns del nestcep1; ip netns del nestcep2; rm -r "$work"' EXIT
 mkdir "$work/private"
-cp -r "$shared"/data/cepheids/{kq-sco,ls-pup} "$work/private"
+cp -r "$shared"/data/cepheids/{kq-sco,ls-pup,vx-cyg} "$work/private"
 
 ip netns add nestcep1
 ip netns add nestcep2

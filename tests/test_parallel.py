@@ -60,6 +60,16 @@ def test_a_killed_job_resumes_on_more_ranks_with_the_serial_result(nestcep_comma
     assert json.loads(resumed.stdout) == json.loads(serial.stdout)
 
 
+def test_a_catalogue_under_mpiexec_has_the_serial_results_and_files(nestcep_command, tmp_path):
+    stars = [write_star(small_star(seed=n).star, tmp_path / str(n), "max_order = 2", f"star {n}") for n in range(2)]
+    serial = nestcep_command("cepheid", *stars, "--json", "--jobs", 1, "--out", "serial")
+    shared = nestcep_command("cepheid", *stars, "--json", "--out", "out", launcher=(MPIEXEC, "-n", 2))
+    assert shared.returncode == 0, shared.stderr
+    assert shared.stdout == serial.stdout
+    for name in "catalogue.ecsv", "star-0/report.html", "star-1/report.html":
+        assert (tmp_path / "out" / name).read_text() == (tmp_path / "serial" / name).read_text()
+
+
 def test_a_script_under_mpiexec(tmp_path):
     def run(*launcher, argument="same"):
         return subprocess.run(

@@ -1,5 +1,6 @@
 """Stored results, and resuming."""
 
+import pickle
 from pathlib import Path
 
 import h5py
@@ -37,6 +38,14 @@ def test_a_result_comes_back_whole_and_another_does_not_destroy_it(tmp_path):
     assert loaded.as_dict() | {"settings": 0} == first.as_dict() | {"settings": 0}
     np.testing.assert_array_equal(loaded.best.run.log_l_birth, first.best.run.log_l_birth)
     assert len(nestcep.load(tmp_path)) == 1
+
+
+def test_a_worker_tells_the_jobs_folder_from_another_of_the_same_name(tmp_path):
+    with Checkpoints(tmp_path) as held:
+        workers = pickle.loads(pickle.dumps(held))
+        assert workers.is_visible()
+    with Checkpoints(tmp_path):
+        assert not workers.is_visible()
 
 
 def test_format_version_1_still_opens(tmp_path):

@@ -78,7 +78,7 @@ def analyse_in(session: Session, star: Star) -> Comparison:
         result, chains = run_chains(session, problem.variants[star.options.basis], _by_curve(_ranges(problem)[0]))
     else:
         result = compare_orders(session, star.name, partial(_models, problem), *_ranges(problem), problem.order_odds)
-    return session.runner.call(_conclude, problem, result, session.settings, chains)
+    return _conclude(problem, result, session.settings, chains)
 
 
 def _conclude(problem: Problem, result: Comparison, settings: Settings, chains: dict[str, Any] | None) -> Comparison:

@@ -69,7 +69,7 @@ def run_chains(session: Session, problem: Problem, tops: dict[str, int]) -> tupl
             break
     message = f"The chains have not mixed: {faults[0]}. Use the default method." if faults else ""
     summary = {"chains": GROUPS * CHAINS, "sweeps": len(trace.theta), "parameters": diagnostics}
-    return session.runner.call(_result, problem, trace, message, settings), summary
+    return _result(problem, trace, message, settings), summary
 
 
 def _result(problem: Problem, trace: Trace, message: str, settings: Settings) -> Comparison:

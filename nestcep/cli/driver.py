@@ -5,10 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import click
 from loky import cpu_count
+from rich.console import Console
+from rich.progress import Progress
 
 from nestcep.catalogue import FAILED, Catalogue, Entry
 from nestcep.cli import status, terminal
@@ -16,13 +19,20 @@ from nestcep.comparison.api import rank
 from nestcep.comparison.evidence import UNVERIFIED
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
+from nestcep.comparison.settings import Settings
 from nestcep.model import Model
+from nestcep.parallel.executors import SerialExecutor
+from nestcep.parallel.runner import Runner
 from nestcep.presentation import Listing
 from nestcep.storage import results
 from nestcep.storage.checkpoints import Checkpoints
 from nestcep.storage.files import slug, write_files
 
 DEFAULT_OUT = Path("nestcep-out")
+# From this many subjects, or as many as there are workers, each goes whole to one worker. One process can hand out
+# single models only fast enough to feed a few workers.
+MANY_SUBJECTS = 8
+_DRAWING = Lock()  # matplotlib's settings are global
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ class _Done:
 
 
 def run(command: Command, *, out: Path | None, as_json: bool, quick: bool, jobs: int | None, **options: Any) -> int:
-    """Returns the exit status. Under MPI, only rank 0 reads, writes and prints."""
+    """Returns the exit status. Under MPI, only rank 0 reads and prints."""
 
     def work(session: Session) -> int:
         try:
@@ -69,19 +79,34 @@ def report_error(error: BaseException, prefix: str = "") -> int:
     return code
 
 
-def _render(
-    result: Comparison, details: Callable[[Comparison], dict[str, Any]] | None
-) -> tuple[bytes, dict[str, bytes], _Done]:
+def _complete(command: Command, session: Session, subject: Any, folder: Path) -> _Done:
+    """Analyse a subject, and write its result and report."""
     from nestcep.report import render_report  # matplotlib is slow to import, and bad input never needs it
 
-    done = _Done(result.as_dict(), terminal.summarise(result), details(result) if details else {})
-    return results.to_bytes(result), render_report(result), done
+    result = command.analyse(session, subject)
+    results.write(results.to_bytes(result), folder)
+    with _DRAWING:
+        write_files(render_report(result), folder)
+    return _Done(result.as_dict(), terminal.summarise(result), command.details(result) if command.details else {})
+
+
+def _complete_alone(
+    command: Command, settings: Settings, checkpoints: Checkpoints, subject: Any, folder: Path
+) -> _Done | None:
+    """The same on one worker; None if that worker cannot see the folder."""
+    if not checkpoints.is_visible():
+        return None
+    runner = Runner(SerialExecutor(), 1, Progress(console=Console(quiet=True), disable=True))
+    return _complete(command, Session(settings, runner, checkpoints), subject, folder)
 
 
 class _Run:
     def __init__(self, command: Command, session: Session, out: Path | None, as_json: bool) -> None:
         self.command, self.session, self.out, self.as_json = command, session, out, as_json
         self.many = len(command.subjects) > 1
+        workers, origins = session.runner.workers, list(command.subjects)
+        # The last is always shared out by model, which keeps the workers busy to the end.
+        self.whole = origins[:-1] if workers > 1 and len(origins) >= min(workers, MANY_SUBJECTS) else []
         self.folders: dict[str, Path] = {}
         self.names: dict[str, str] = {}
 
@@ -129,16 +154,16 @@ class _Run:
         while folder in self.folders.values() or (self.many and folder.name == "figures"):
             folder = base.with_name(f"{base.name}-{(copies := copies + 1)}")
         self.folders[origin], self.names[origin] = folder, subject.name
-        return partial(self._analyse, subject, folder)
+        return partial(self._analyse, subject, folder, origin in self.whole)
 
-    def _analyse(self, subject: Any, folder: Path) -> _Done:
+    def _analyse(self, subject: Any, folder: Path, whole: bool) -> _Done:
+        command, session = replace(self.command, subjects={}), self.session
         with Checkpoints(folder / "checkpoints") as checkpoints:
-            result = self.command.analyse(replace(self.session, checkpoints=checkpoints), subject)
-            plain = replace(result, evidences={name: replace(e, model=None) for name, e in result.items()})
-            stored, files, done = self.session.runner.call(_render, plain, self.command.details)
-            results.write(stored, folder)
-            write_files(files, folder)
-        return done
+            if whole and (
+                done := session.runner.call(_complete_alone, command, session.settings, checkpoints, subject, folder)
+            ):
+                return done
+            return _complete(command, replace(session, checkpoints=checkpoints), subject, folder)
 
     def _write_catalogue(self, catalogue: Catalogue) -> None:
         from nestcep.report.index import render_index

@@ -33,7 +33,7 @@ def compare_orders(
     `odds` is the prior of each order over that of the one below."""
     campaign, tops, done = Campaign(session, grid=True, title=title), dict(first), None
     while tops != done:
-        models = session.runner.call(grid_models, build, tops, done)
+        models = grid_models(build, tops, done)
         campaign.add(models, {model.name: odds ** sum(int(model.labels[label]) for label in tops) for model in models})
         done, so_far = dict(tops), campaign.so_far()
         for label, top in done.items():

@@ -55,7 +55,7 @@ class Session:
                 if kept := self.checkpoints.load(stem, model):
                     done[model.name] = kept
                     continue
-                task = partial(run_journalled, task, stem)
+                task = partial(run_journalled, self.checkpoints, task, stem)
             tasks[model.name] = partial(_on_model, task, model, self.runner.spread)
         by_name = {model.name: model for model in models}
         for name, evidence in self.runner.each(tasks, title, doing):

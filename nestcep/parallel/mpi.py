@@ -5,6 +5,7 @@ import pickle
 import sys
 import time
 import traceback
+import zlib
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from queue import SimpleQueue
@@ -53,7 +54,7 @@ def abort(status: int) -> None:
 
 
 def _run_pickled(payload: bytes) -> bytes:
-    function, arguments = pickle.loads(payload)
+    function, arguments = pickle.loads(zlib.decompress(payload))
     return cloudpickle.dumps(function(*arguments))
 
 
@@ -89,7 +90,9 @@ class _Ranks(Executor):
         return function(*arguments)
 
     def _elsewhere(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        return pickle.loads(self.others.submit(_run_pickled, cloudpickle.dumps((function, arguments))).result())
+        # Some MPI libraries move only a few kilobytes each time that the futures poll.
+        payload = zlib.compress(cloudpickle.dumps((function, arguments)), 1)
+        return pickle.loads(self.others.submit(_run_pickled, payload).result())
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for _ in self.threads:

@@ -1,5 +1,6 @@
 """Finished models, kept as they end, so that running the same thing again resumes it."""
 
+import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -49,7 +50,7 @@ class Checkpoints(ExitStack):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.folder = folder
+        self.folder, self.job = folder, uuid.uuid4().hex.encode()
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
@@ -59,6 +60,15 @@ class Checkpoints(ExitStack):
             pass  # some cluster file systems have no locks; every write is still atomic
         except OSError as error:
             raise StorageError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+        write_atomically(folder / "job", self.job)
+
+    def __getstate__(self) -> dict[str, object]:
+        """The lock stays with the process that took it."""
+        return {"folder": self.folder, "job": self.job}
+
+    def is_visible(self) -> bool:
+        """Whether this process sees the same folder as the job that holds it, and not one of the same name."""
+        return (path := self.folder / "job").exists() and path.read_bytes() == self.job
 
     def stem(self, model: Model, *task: object) -> Path:
         """A name that changes with the task and settings, the priors, the parameters' order and the data."""
@@ -98,9 +108,9 @@ class Checkpoints(ExitStack):
             page.unlink()
 
 
-def run_journalled(task: Callable[[Model], Any], stem: Path, model: Model) -> Any:
+def run_journalled(checkpoints: Checkpoints, task: Callable[[Model], Any], stem: Path, model: Model) -> Any:
     """Run a task on a model whose likelihood values are saved as it goes, if this process can see the folder."""
-    if not (stem.parent / "lock").exists():
+    if not checkpoints.is_visible():
         return task(model)
     journal = Journal(stem, lambda theta, log_l: same(np.array(model.log_likelihood(theta)), np.array(log_l)))
     try:
