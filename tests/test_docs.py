@@ -41,7 +41,8 @@ def test_every_key_is_documented():
 def test_links_and_names_lead_somewhere():
     for path, text in PAGES.items():
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
-            assert (linked := (path.parent / (target or path.name)).resolve()).exists(), (path.name, target)
+            linked = (path.parent / (target or path.name)).resolve()
+            assert linked.exists(), (path.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", PAGES[linked], re.MULTILINE)
                 assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (path.name, anchor)

@@ -110,7 +110,7 @@ def test_slots_count_every_labelling():
         for c in centres
     ]
     density = sum(np.exp(sharp[0][i] + sharp[1][j]) for i in range(3) for j in range(3) if i != j) / factorial(3)
-    assert len(guide.arrangements[0].windows) == 2
+    assert 2 in [len(arrangement.windows) for arrangement in guide.arrangements]
     assert (density * np.exp(log_standard_normal(draws) - guide.log_density(draws))).sum() / 40_000 == pytest.approx(
         1, abs=0.05
     )

@@ -14,19 +14,21 @@ from nestcep.estimators import Estimate
 
 
 def two_modes(**options):
-    """Equal modes at ±5, with Z = 1 / 400."""
+    """Equal modes at ±5, with Z = 20⁻⁵. In five dimensions, a guide's draws from the prior never chance on one."""
 
     def log_likelihood(p):
         return np.logaddexp(*(problems.log_normal(p, centre, 0.3).sum(axis=1) for centre in (-5, 5))) - np.log(2)
 
-    return nestcep.Model("m", dict.fromkeys("xy", priors.Uniform(-10, 10)), log_likelihood, vectorized=True, **options)
+    return nestcep.Model(
+        "m", dict.fromkeys("vwxyz", priors.Uniform(-10, 10)), log_likelihood, vectorized=True, **options
+    )
 
 
 def test_a_guide_that_misses_a_mode_is_repaired():
-    result = nestcep.evidence(two_modes(starts=np.array([[5.0, 5.0]])), seed=1)
+    result = nestcep.evidence(two_modes(starts=np.full((1, 5), 5.0)), seed=1)
     assert result.rounds[0].problems
     assert result.verdict == "verified"
-    assert agrees(result, -np.log(400))
+    assert agrees(result, -5 * np.log(20))
     assert len({attempt.method for attempt in result.rounds}) == len(result.rounds)
     assert np.mean(result.samples["x"] > 0) == pytest.approx(0.5, abs=0.05)
 
