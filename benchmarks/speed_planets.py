@@ -12,7 +12,7 @@ from rival_kima import run_kima
 import nestcep
 from nestcep import planets
 
-LIMIT, KIMA_STEPS = 400, 5000
+LIMIT, KIMA_STEPS = 240, 5000
 
 if __name__ == "__main__":
     system, reference = eprv3_system(SHARED, 1, "broad"), EPRV3[1, "broad"]

@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 import problems
 import pytest
+from scipy.special import ndtri
 from toys import agrees, exact_log_z, polynomial, small_star
 
 import nestcep
 from nestcep import cepheid, priors
 from nestcep.comparison.verdict import find_problems
 from nestcep.estimators import Estimate
+from nestcep.sampling.guide import Guide
+from nestcep.sampling.mixture import Mixture
 
 
 def two_modes(**options):
@@ -30,6 +33,20 @@ def test_a_guide_that_misses_a_mode_is_repaired():
     assert result.verdict == "verified"
     assert agrees(result, -5 * np.log(20))
     assert len({attempt.method for attempt in result.rounds}) == len(result.rounds)
+    assert np.mean(result.samples["x"] > 0) == pytest.approx(0.5, abs=0.05)
+
+
+def test_without_the_budget_for_a_repair_the_exploration_that_found_more_is_adopted():
+    both = Mixture(np.full(2, 0.5), ndtri(np.outer([0.75, 0.25], np.ones(5))), np.tile(0.05**2 * np.eye(5), (2, 1, 1)))
+
+    def explorer(target, rng, effort, check):
+        target.log_l(np.zeros((100_000 * effort, 5)))
+        return "a given guide", Guide(both if check else Mixture(np.ones(1), both.means[:1], both.covariances[:1]))
+
+    result = nestcep.evidence(two_modes(explorer=explorer), seed=1, max_calls=400_000)
+    assert (result.verdict, len(result.rounds)) == ("unverified", 1)
+    assert result.calls < 400_000
+    assert result.log_z == pytest.approx(-5 * np.log(20), abs=0.06)
     assert np.mean(result.samples["x"] > 0) == pytest.approx(0.5, abs=0.05)
 
 

@@ -234,5 +234,9 @@ def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None
         else "Do not quote this ln Z without its widened error. Look in the corner plot for separate modes, thin "
         "ridges or long tails, and narrow the priors or change the parameters to remove them."
     )
+    if tension(*(pair := [latest.estimates[name] for name in ADOPTED_FROM])) > AGREEMENT:
+        # A guide can miss a mode, but cannot invent one, so the higher estimate and its samples are nearer the truth.
+        higher = int(pair[1].log_z > pair[0].log_z)
+        adopted, work.draws = pair[higher], [work.draws[higher]]
     message = f"After {len(work.rounds)} round(s), {'; '.join(latest.problems)}. {advice}"
     return work.conclude(widen(adopted, [*latest.estimates.values(), *work.unfinished]), UNVERIFIED, message)

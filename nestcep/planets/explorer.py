@@ -18,6 +18,7 @@ from nestcep.weights import log_standard_normal, resample
 
 CHAINS = 160
 BURN_IN, FITS, ANNEALING_SWEEPS = 6, 7, 8
+NOISE_ANNEALING = 120
 # How far a chain's mean ln posterior may lie under that of the better chains.
 STUCK = 10.0
 # With fewer effective draws than this, a refit samples afresh from them.
@@ -242,6 +243,10 @@ def _without_planets(likelihood: Likelihood, target: Target, size: int, rng: np.
         first = likelihood.columns(index).start
         z[:, first + 1 : first + 3] = (-2, 0) if planet.transit else 0.02 * z[:, first + 1 : first + 3]
     chains = _Chains(likelihood, target, z, rng)
+    # A Gaussian process has modes at the harmonics of its period, and culling at once would leave only the first found.
+    for beta in np.geomspace(0.03, 1, NOISE_ANNEALING * likelihood.noise.is_dense):
+        chains.beta = beta
+        chains.walk_noise()
     for _ in range(10 + 5 * len(likelihood.noise.priors)):
         chains.walk_noise()
         chains.cull()
