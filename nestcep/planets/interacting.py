@@ -72,9 +72,7 @@ def _follow_the_data(likelihood: Interacting, z: np.ndarray, widening: float) ->
 def _refit(
     keplerian: Likelihood, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float
 ) -> PlanetGuide:
-    guide = fit_guide(keplerian, z, weights, rng, spread, partial(_refit, keplerian))
-    guide.appetite = 2  # one peak takes few draws to fit, and each is an integration
-    return guide
+    return fit_guide(keplerian, z, weights, rng, spread, partial(_refit, keplerian))
 
 
 def explore_interacting(
