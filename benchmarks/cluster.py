@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -103,18 +104,21 @@ def kills():
             start = time.perf_counter()
             expected = output(catalogue(STARS[:2], ranks, f"{folder}/unbroken-{ranks}"))
             durations[ranks] = time.perf_counter() - start
+        header("ranks", "killed after", "resumed on", "same result")
         while hits < 20:
             ranks, out = 1 + hits % 2, tempfile.mkdtemp(dir=folder)
             with subprocess.Popen(
                 catalogue(STARS[:2], ranks, out), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             ) as job:
-                time.sleep(rng.uniform(0.1, 1) * durations[ranks])
+                time.sleep(moment := rng.uniform(0.1, 1) * durations[ranks])
                 if job.poll() is not None:
                     continue
                 for pid in descendants(job.pid)[::-1]:
-                    os.kill(pid, signal.SIGKILL)
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
             hits += 1
-            same += output(catalogue(STARS[:2], 1 + hits % 3, out)) == expected
+            same += (matches := output(catalogue(STARS[:2], 1 + hits % 3, out)) == expected)
+            row(ranks, f"{moment:.1f} s", 1 + hits % 3, "yes" if matches else "NO")
     print(f"\n{same} of {hits} killed jobs resumed to the unbroken run's JSON, to the last digit")
 
 
