@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nestcep import harmonics
-from nestcep.cepheid.kernel import fourier_sum, tabulated_sum
+from nestcep.cepheid.kernel import harmonic, tabulated
 
 CURVES = ("velocity", "light")
 
@@ -31,7 +31,7 @@ class Fourier:
 
     def curves(self, coefficients: np.ndarray, theta: np.ndarray, *, integral: bool = False) -> np.ndarray:
         """(n, angles), from coefficients (n, 2 order) and θ (n or 1, angles)."""
-        return fourier_sum(harmonics.differentiate(coefficients, -1) if integral else coefficients, theta)
+        return harmonic.evaluate(harmonics.differentiate(coefficients, -1) if integral else coefficients, theta)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Wavelets(Fourier):
 
     def curves(self, coefficients: np.ndarray, theta: np.ndarray, *, integral: bool = False) -> np.ndarray:
         cycles = (theta - self.origin) / (2 * np.pi)
-        return tabulated_sum(coefficients, cycles, self.table(coefficients.shape[1] // 2), integral)
+        return tabulated.evaluate(coefficients, cycles, self.table(coefficients.shape[1] // 2), integral)
 
 
 Basis = Fourier

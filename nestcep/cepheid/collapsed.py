@@ -9,8 +9,9 @@ import numpy as np
 from nestcep.cepheid.bases import CURVES
 from nestcep.cepheid.binary import ORBIT, orbit_velocity
 from nestcep.cepheid.full import FullLikelihood, gain, log_parallax_likelihood, offset_names
-from nestcep.cepheid.kernel import CurveRows, SizeRows, collapse
-from nestcep.cepheid.lanes import from_lanes, to_lanes
+from nestcep.cepheid.kernel.inputs import CurveRows, SizeRows
+from nestcep.cepheid.kernel.lanes import from_lanes, to_lanes
+from nestcep.cepheid.kernel.solve import collapse
 from nestcep.cepheid.problem import Problem
 from nestcep.priors import GPrior, Normal, Prior
 from nestcep.weights import LOG_2PI, log_standard_normal
@@ -18,7 +19,6 @@ from nestcep.weights import LOG_2PI, log_standard_normal
 # To read off the density of a pair of coefficients at zero, they are pinned there this much more tightly than
 # the data hold them.
 PIN = 1e8
-NO_ROWS = CurveRows(np.empty((0, 3)), np.empty(0), np.empty(0), np.empty(0, int), 0, 0, 0, 0)
 
 
 def linear_priors(problem: Problem, orders: dict[str, int]) -> dict[str | tuple[str, ...], Prior]:
@@ -45,9 +45,7 @@ class CollapsedLikelihood:
         # The means and widths of the other linear parameters' priors.
         self.normals = np.array([p.resolve({}) for p in self.priors.values() if not isinstance(p, GPrior)]).T
         self.phases_vary = "phase_rate" in names
-        self.curves = tuple(
-            self._curve_rows(kind) if self.phases_vary and kind in orders else NO_ROWS for kind in CURVES
-        )
+        self.curves = tuple(map(self._curve_rows, CURVES))
         self.sizes = self._size_rows(velocity)
         data, prior_rows = [self._fixed_design(kind) for kind in problem.rows], self._prior_rows()
         pseudo_data = [
@@ -60,30 +58,30 @@ class CollapsedLikelihood:
         self.scales = [names.index(f"sigma_{k}") for k in problem.rows] + [names.index(f"tau_{k}") for k in orders]
         self.counts = np.array([len(rows) for rows in data + pseudo_data[:-1]])
         self.log_constant = np.log(prior_rows.diagonal()).sum()
-        self.log_constant -= sum((np.log(r.series.error) + LOG_2PI / 2).sum() for r in problem.rows.values())
+        self.log_constant -= sum(r.log_errors + len(r.series) * LOG_2PI / 2 for r in problem.rows.values())
 
     def _columns(self, names: tuple[str, ...]) -> list[int]:
         return [self.index[name] for name in names]
 
-    def _timing(self, kind: str, curve: str) -> np.ndarray:
-        terms = self.problem.phase_terms[kind, curve if curve in self.orders else "velocity"]
-        return np.column_stack([(self.problem.theta[kind] - self.problem.basis.origin) / (2 * np.pi), terms])
-
     def _offset_columns(self, kind: str) -> np.ndarray:
+        """By source."""
         rows = self.problem.rows[kind]
-        return np.array(self._columns(offset_names(rows)) or [-1] * len(rows.sources))[rows.source_index]
+        return np.array(self._columns(offset_names(rows)) or [-1] * len(rows.sources))
 
     def _curve_rows(self, kind: str) -> CurveRows:
-        series, offsets = self.problem.rows[kind].series, self._offset_columns(kind)
-        arrays = self._timing(kind, kind), series.value, series.error**-2, offsets
-        timing, value, weight, offsets = (array[np.argsort(offsets, kind="stable")] for array in arrays)
-        place = (
-            self.index[f"mean_{kind}"],
-            self.blocks[kind][0],
-            self.orders[kind],
-            list(self.problem.rows).index(kind),
-        )
-        return CurveRows(timing, value, weight, offsets, *place)
+        """Empty where there is no such curve, or where `_fixed_design` holds it."""
+        if not (self.phases_vary and kind in self.orders):
+            nothing = np.empty((0, 0), complex) if self.problem.basis.name == "fourier" else np.empty(0)
+            return CurveRows(np.empty((0, 3)), nothing, nothing, np.empty(0, int), 0, 0, 0, 0)
+        order, rows = self.orders[kind], self.problem.rows[kind]
+        if self.problem.basis.name == "fourier":
+            timing, value, weight, source = self.problem.stretches[kind]
+            value, weight = value[:, : order + 1].copy(), weight[:, : 2 * order + 1].copy()
+        else:
+            arrays = self.problem.timing(kind, kind), rows.series.value, rows.weights, rows.source_index
+            timing, value, weight, source = (array[np.argsort(rows.source_index, kind="stable")] for array in arrays)
+        place = self.index[f"mean_{kind}"], self.blocks[kind][0], order, list(self.problem.rows).index(kind)
+        return CurveRows(timing, value, weight, self._offset_columns(kind)[source], *place)
 
     def _size_rows(self, velocity: np.ndarray) -> SizeRows:
         parts = []
@@ -91,18 +89,20 @@ class CollapsedLikelihood:
             if rows.terms:
                 (constant, per_light, per_size), series = rows.terms, rows.series
                 each = [np.full(len(series), x) for x in (per_light, per_size / np.log(10), factor)]
-                timing = [self._timing(kind, curve) for curve in CURVES]
+                timing = [self.problem.timing(kind, curve) for curve in CURVES]
                 parts.append(
                     [
                         *timing,
                         series.value - constant,
-                        series.error**-2,
+                        rows.weights,
                         *each[:2],
-                        self._offset_columns(kind),
+                        self._offset_columns(kind)[rows.source_index],
                         each[2],
                     ]
                 )
         arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        by_source = np.lexsort((arrays[-2], arrays[-1]))
+        arrays = [array[by_source] for array in arrays]
         return SizeRows._make([*arrays, self.index.get("mean_light", 0), self.orders.get("light", 0), velocity.copy()])
 
     def _fixed_design(self, kind: str) -> np.ndarray:
@@ -144,12 +144,13 @@ class CollapsedLikelihood:
             last_row = -(orbit / series.error) @ self.velocity_design
             last_row[:, -1] = 2 * last_row[:, -1] + np.square(orbit / series.error).sum(axis=1)
             last_row *= factors[:, :1]
-            orbit = orbit[:, np.argsort(self._offset_columns("velocity"), kind="stable")]
+            orbit = orbit[:, np.argsort(self.problem.rows["velocity"].source_index, kind="stable")]
         phases = [given.get(name, np.zeros(len(points))) for name in ("phase_shift", "phase_rate", "phase_curvature")]
         geometry = np.column_stack([given["phi0"], gain(self.problem, given), *phases])
         lanes = [to_lanes(array) for array in (geometry, factors, last_row, orbit, nothing if noise is None else noise)]
         table = self.problem.basis.table(max(self.orders.values()))
-        log_det, least = from_lanes(collapse(constants, self.curves, self.sizes, *lanes, inverse, table), len(points)).T
+        curves = (self.curves, None) if table is None else (None, (*self.curves, table))
+        log_det, least = from_lanes(collapse(constants, *curves, self.sizes, *lanes, inverse), len(points)).T
         log_l = self.log_constant - np.log(scales) @ self.counts - (log_det + least) / 2
         return (
             log_l + log_parallax_likelihood(self.problem, given),
@@ -188,7 +189,7 @@ class CollapsedLikelihood:
         Given τ and a top pair of zero, the other coefficients have the prior of the order below. So the posterior mean
         of this ratio, times that order's prior of τ over this one's, is that order's evidence over this one's.
         """
-        pair, precision = self.blocks[kind][-2:], PIN * (self.problem.rows[kind].series.error ** -2).sum()
+        pair, precision = self.blocks[kind][-2:], PIN * self.problem.rows[kind].weights.sum()
         pins = np.zeros_like(self.constants[:1])
         pins[0, pair, pair] = precision
         log_posterior = (

@@ -30,6 +30,10 @@ def log_parallax_likelihood(problem: Problem, parameters: Parameters) -> np.ndar
     return -0.5 * (((1000 / parameters["distance_statistical"] - parallax) / error) ** 2 + LOG_2PI) - np.log(error)
 
 
+def _log_normal(squares: np.ndarray, scale: np.ndarray, count: int, log_errors: np.ndarray | float) -> np.ndarray:
+    return -squares / (2 * scale**2) - count * (np.log(scale) + LOG_2PI / 2) - log_errors
+
+
 class Curves:
     """The curves of n sets of `parameters`, each (n,), by name. Methods return (n, angles)."""
 
@@ -67,14 +71,16 @@ class Curves:
             return self.problem.theta[kind]
         terms = self.problem.phase_terms[kind, curve or (kind if kind in CURVES else "velocity")]
         correction = np.column_stack([self.parameters["phase_rate"], self.parameters["phase_curvature"]])
-        return self.problem.theta[kind] + 2 * np.pi * correction @ terms.T
+        angles = 2 * np.pi * correction @ terms.T
+        angles += self.problem.theta[kind]
+        return angles
 
     def corrected(self, kind: str) -> np.ndarray:
         """The rows' values without their offsets, or the orbit."""
         rows = self.problem.rows[kind]
         values = rows.series.value[None, :]
         if names := offset_names(rows):
-            values = values - np.column_stack([self.parameters[name] for name in names])[:, rows.source_index]
+            values = values - np.column_stack([self.parameters[name] for name in names]).take(rows.source_index, 1)
         if kind == "velocity" and ORBIT[0] in self.parameters:
             values = values - orbit_velocity(rows.series.time, self.parameters)
         return values
@@ -85,16 +91,20 @@ class Curves:
 
     def misfit(self, kind: str) -> np.ndarray:
         """χ² (n,) with the errors unscaled; inf where φ ≤ 0."""
-        return np.nan_to_num(
-            np.square(self.residuals(kind)) @ self.problem.rows[kind].series.error ** -2, nan=np.inf, posinf=np.inf
-        )
+        residuals = self.residuals(kind)
+        squares = np.square(residuals, out=residuals) @ self.problem.rows[kind].weights
+        return np.where(np.isnan(squares), np.inf, squares)
 
     def pointwise(self, kind: str) -> np.ndarray:
         """ln L of each row."""
-        error, scale = self.problem.rows[kind].series.error, self._column(f"sigma_{kind}")
-        squares = np.square(self.residuals(kind) / error)
-        log_l = squares * (-0.5 / scale**2) - np.log(scale) - (np.log(error) + LOG_2PI / 2)
-        return np.where(np.isnan(log_l), -np.inf, log_l) if kind not in CURVES else log_l
+        error = self.problem.rows[kind].series.error
+        log_l = _log_normal(np.square(self.residuals(kind) / error), self._column(f"sigma_{kind}"), 1, np.log(error))
+        return np.where(np.isnan(log_l), -np.inf, log_l)
+
+    def log_likelihood(self, kind: str) -> np.ndarray:
+        """ln L (n,) of all of a kind's rows."""
+        rows = self.problem.rows[kind]
+        return _log_normal(self.misfit(kind), self.parameters[f"sigma_{kind}"], len(rows.series), rows.log_errors)
 
 
 class FullLikelihood:
@@ -112,7 +122,7 @@ class FullLikelihood:
         totals = []
         for first in range(0, len(points), self.step):
             curves = self._curves(points[first : first + self.step])
-            total = sum(curves.pointwise(kind).sum(axis=1) for kind in self.problem.rows)
+            total = sum(map(curves.log_likelihood, self.problem.rows))
             totals.append(total + log_parallax_likelihood(self.problem, curves.parameters))
         return np.concatenate(totals)
 

@@ -27,6 +27,7 @@ from nestcep.cepheid.rows import (
 )
 from nestcep.cepheid.smooth import PHASE_SHIFT_SD, Smooth, fit_curve
 from nestcep.cepheid.star import Star
+from nestcep.cepheid.stretches import Stretches, sum_stretches
 from nestcep.errors import InputError, unknown
 from nestcep.priors import GPrior, LogUniform, Normal, Prior, TruncatedNormal, Uniform
 
@@ -105,7 +106,9 @@ class Problem:
 
     def __getstate__(self) -> dict[str, object]:
         """Workers need no quick fits, which are most of the bulk."""
-        return {name: value for name, value in vars(self).items() if name != "variants"} | {"_curves": {}}
+        return {name: value for name, value in vars(self).items() if name not in ("variants", "stretches")} | {
+            "_curves": {}
+        }
 
     @cached_property
     def theta(self) -> dict[str, np.ndarray]:
@@ -131,6 +134,21 @@ class Problem:
             if rows.terms or curve == kind
         )
         return {pair: phase_terms(self.rows, self.ephemeris.epoch, *pair) for pair in pairs}
+
+    def timing(self, kind: str, curve: str) -> np.ndarray:
+        """(n, 3): a kind of row's phase in cycles from the basis's origin, and its phase terms on a curve."""
+        terms = self.phase_terms[kind, curve if curve in self.rows else "velocity"]
+        return np.column_stack([(self.theta[kind] - self.basis.origin) / (2 * np.pi), terms])
+
+    @cached_property
+    def stretches(self) -> dict[str, Stretches]:
+        """Each curve's. An orbit moves every velocity by its own amount, so then those are not merged."""
+        return {
+            kind: sum_stretches(
+                self.rows[kind], self.timing(kind, kind), order, merge=kind == "light" or not self.star.options.binary
+            )
+            for kind, order in self.highest_orders.items()
+        }
 
     def curve(self, kind: str, order: int) -> tuple[Smooth, GPrior]:
         """A quick fit of one curve, and the prior of its coefficients."""

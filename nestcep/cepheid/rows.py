@@ -50,6 +50,15 @@ class Rows:
     def _sources(self) -> tuple[np.ndarray, np.ndarray]:
         return np.unique(self.series.source, return_inverse=True)
 
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.series.error**-2
+
+    @cached_property
+    def log_errors(self) -> float:
+        """Their sum."""
+        return float(np.log(self.series.error).sum())
+
     @property
     def sources(self) -> np.ndarray:
         return self._sources[0]
@@ -122,4 +131,4 @@ def phase_terms(rows: dict[str, Rows], epoch: float, kind: str, curve: str) -> n
     prediction, and frees the correction of its tie to the harmonics.
     """
     these, own = (((rows[k].series.time - epoch) / DECADE)[:, None] ** [1, 2] for k in (kind, curve))
-    return these - np.average(own, axis=0, weights=rows[curve].series.error ** -2)
+    return these - np.average(own, axis=0, weights=rows[curve].weights)
