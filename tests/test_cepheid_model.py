@@ -13,6 +13,8 @@ from toys import agrees, small_star
 import nestcep
 from nestcep import cepheid, estimators, harmonics
 from nestcep.cepheid.analysis import prepare
+from nestcep.cepheid.models import collapsed_model
+from nestcep.cepheid.problem import Problem
 
 
 def test_the_full_model_is_the_plain_numpy_one(shared):
@@ -49,6 +51,18 @@ def test_the_collapse_is_the_integral_of_the_full_likelihood(velocity, light, pr
     points = np.repeat(model.prior.from_normal(z), 400, axis=0)
     log_ratios = model.collapsed.draw(points, rng.normal(size=(400, len(model.collapsed.names))))[1]
     assert np.log(np.exp(log_ratios - model.log_likelihood(points)).mean()) == pytest.approx(0, abs=0.03)
+
+
+def test_rows_summed_over_stretches_give_the_likelihood_of_the_rows_one_by_one():
+    """A binary's velocities are never merged, and its model without the orbit is the single star's."""
+    problem = Problem.of(small_star(rows=(2000, 50, 30), sources=3).star)
+    unmerged = replace(
+        problem, star=replace(problem.star, options=problem.star.options.model_copy(update={"binary": True}))
+    )
+    assert len(problem.stretches["velocity"].source) < 400 < 2000 == len(unmerged.stretches["velocity"].source)
+    merged, exact = (collapsed_model(these, {"velocity": 3, "light": 2}) for these in (problem, unmerged))
+    points = nestcep.evidence(merged, seed=0).samples.columns(merged.names)[:200]
+    np.testing.assert_allclose(merged.log_likelihood(points), exact.log_likelihood(points), atol=0.1)
 
 
 def test_the_uncollapsed_model_has_the_same_evidence():

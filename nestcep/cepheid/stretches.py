@@ -12,7 +12,7 @@ from nestcep.cepheid.rows import Rows
 
 # Time is cut into this many equal parts, and again into as many of equal weight. What varies within a stretch is then
 # about 1 / (2 PARTS)² of what the rows say of the period.
-PARTS = 16
+PARTS = 64
 
 
 class Stretches(NamedTuple):

@@ -14,7 +14,7 @@ PHI0, GAIN, SHIFT, RATE, CURVATURE = range(5)
 class CurveRows(NamedTuple):
     """Velocity or V rows. A row's `timing` is its phase in cycles, and its two phase terms.
 
-    For harmonics a row is a stretch (see cepheid/stretches.py), whose `value` and `weight` have a column for each harmonic.
+    For harmonics a row is one of the `Stretches`, whose `value` and `weight` have a column for each harmonic.
     """
 
     timing: np.ndarray

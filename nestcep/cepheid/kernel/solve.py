@@ -54,8 +54,8 @@ def collapse(
             harmonic.add_sizes(matrix, sizes, point, own, valid)
         if looked_up is not None:
             velocity, light, table = looked_up
-            tabulated.add_curve(matrix, velocity, point, own[velocity.factor], moved, table)
-            tabulated.add_curve(matrix, light, point, own[light.factor], moved[:0], table)
+            tabulated.add_curve(matrix, velocity, point, own, moved, table)
+            tabulated.add_curve(matrix, light, point, own, moved[:0], table)
             tabulated.add_sizes(matrix, sizes, point, own, valid, table)
         factorise(matrix, result[block, 0], valid)
         for lane in range(LANES):

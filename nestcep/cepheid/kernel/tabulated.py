@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from nestcep.cepheid.kernel.inputs import CurveRows, SizeRows, linearise, phase
-from nestcep.cepheid.kernel.lanes import LANES, add_products
+from nestcep.cepheid.kernel.lanes import LANES, set_products
 from nestcep.compiled import compiled, inlined
 
 # Rows go in groups that stay in the cache.
-GROUP = 16
+GROUP = 32
 
 
 @inlined
@@ -36,105 +36,90 @@ def _look_up(
 
 
 @compiled
-def add_curve(
-    matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factor: np.ndarray, orbit: np.ndarray, table: np.ndarray
-) -> None:
-    """A curve's rows of the matrix, at each lane's own phases."""
-    first, size = rows.first_column, 2 * rows.order
-    terms, total = np.empty((size + 1, GROUP, LANES)), np.empty(LANES)
-    for start in range(0, len(rows.value), GROUP):
-        count = min(GROUP, len(rows.value) - start)
-        for row in range(start, start + count):
-            at, root, offset = row - start, math.sqrt(rows.weight[row]), rows.offset_column[row]
-            _look_up(terms[:size], at, table, rows.timing, row, point, False)
-            for lane in range(LANES):
-                terms[size, at, lane] = root * (rows.value[row] - orbit[row, lane] if len(orbit) else rows.value[row])
-            for j in range(size):
-                for lane in range(LANES):
-                    terms[j, at, lane] *= root
-                for column in (rows.mean_column, offset):
-                    for lane in range(LANES if column >= 0 else 0):
-                        matrix[first + j, column, lane] += root * factor[lane] * terms[j, at, lane]
-        for i in range(size + 1):
-            for j in range(min(i + 1, size)):
-                for lane in range(LANES):
-                    total[lane] = 0.0
-                add_products(total, terms, i, terms, j, count)
-                for lane in range(LANES):
-                    matrix[first + i if i < size else len(matrix) - 1, first + j, lane] += factor[lane] * total[lane]
+def _add_squares(matrix: np.ndarray, terms: np.ndarray, count: int, first: int, with_data: bool) -> None:
+    """Add Σ x xᵀ over `count` rows, whose `terms` x are for the columns from `first` on, and then for the data.
+    The data's own square is added only `with_data`."""
+    size, products = len(terms) - 1, np.empty((4, LANES))
+    for j in range(len(terms) * (count % 2)):
+        for lane in range(LANES):
+            terms[j, count, lane] = 0.0
+    for top in range(0, size + 1, 2):
+        for left in range(0, top + 1, 2):
+            set_products(products, terms, top, left, count + count % 2)
+            for i in range(top, min(top + 2, size + 1)):
+                for j in range(left, min(left + 2, i + 1, size + with_data)):
+                    row, at = first + i if i < size else len(matrix) - 1, 2 * (i - top) + j - left
+                    for lane in range(LANES):
+                        matrix[row, first + j, lane] += products[at, lane]
 
 
 @compiled
-def _size_terms(
-    rows: SizeRows,
-    start: int,
-    end: int,
-    point: np.ndarray,
-    out: np.ndarray,
-    valid: np.ndarray,
-    table: np.ndarray,
+def _weigh(terms: np.ndarray, at: int, weight: float, factor: np.ndarray, root: np.ndarray) -> None:
+    """Multiply a row's terms by `root`, which gets the root of its weight."""
+    for lane in range(LANES):
+        root[lane] = math.sqrt(weight * factor[lane])
+    for j in range(len(terms)):
+        for lane in range(LANES):
+            terms[j, at, lane] *= root[lane]
+
+
+@compiled
+def _add_column(
+    matrix: np.ndarray, terms: np.ndarray, at: int, first: int, column: int, root: np.ndarray, value: float
 ) -> None:
-    """Each size row's derivatives by the V and velocity coefficients, then its linearised value, in `out`."""
-    first, size = 2 * rows.light_order, len(rows.velocity)
-    swing = np.empty(LANES)
-    for row in range(start, end):
-        at, per_light = row - start, rows.per_light[row]
-        _look_up(out[:first], at, table, rows.light_timing, row, point, False)
-        _look_up(out[first : first + size], at, table, rows.timing, row, point, True)
-        for j in range(first):
-            for lane in range(LANES):
-                out[j, at, lane] *= per_light
+    """Add the products of a row's weighed terms with its `value` in another column, if that is not −1."""
+    for j in range(len(terms) if column >= 0 else 0):
         for lane in range(LANES):
-            swing[lane] = 0.0
-        for j in range(size):
-            coefficient = rows.velocity[j]
-            for lane in range(LANES):
-                swing[lane] += coefficient * out[first + j, at, lane]
+            matrix[first + j, column, lane] += value * root[lane] * terms[j, at, lane]
+
+
+@compiled
+def add_curve(
+    matrix: np.ndarray, rows: CurveRows, point: np.ndarray, factors: np.ndarray, orbit: np.ndarray, table: np.ndarray
+) -> None:
+    """A curve's rows of the matrix, at each lane's own phases."""
+    first, size = rows.first_column, 2 * rows.order
+    terms, root = np.empty((size + 1, GROUP + 1, LANES)), np.empty(LANES)
+    for row in range(len(rows.value)):
+        at = row % GROUP
+        _look_up(terms[:size], at, table, rows.timing, row, point, False)
         for lane in range(LANES):
-            swing[lane], out[first + size, at, lane], positive = linearise(rows, row, point, swing[lane], lane)
-            valid[lane] &= positive
-        for j in range(first, first + size):
-            for lane in range(LANES):
-                out[j, at, lane] *= swing[lane]
+            terms[size, at, lane] = rows.value[row] - orbit[row, lane] if len(orbit) else rows.value[row]
+        _weigh(terms, at, rows.weight[row], factors[rows.factor], root)
+        _add_column(matrix, terms[:size], at, first, rows.mean_column, root, 1.0)
+        _add_column(matrix, terms[:size], at, first, rows.offset_column[row], root, 1.0)
+        if at == GROUP - 1 or row == len(rows.value) - 1:
+            _add_squares(matrix, terms, at + 1, first, False)
 
 
 @compiled
 def add_sizes(
-    matrix: np.ndarray,
-    rows: SizeRows,
-    point: np.ndarray,
-    factors: np.ndarray,
-    valid: np.ndarray,
-    table: np.ndarray,
+    matrix: np.ndarray, rows: SizeRows, point: np.ndarray, factors: np.ndarray, valid: np.ndarray, table: np.ndarray
 ) -> None:
     """Add Σ w x xᵀ to the rows of the coefficients and the data."""
-    count = 2 * rows.light_order + len(rows.velocity) + 1
-    first, total = len(matrix) - count, np.empty(LANES)
-    terms, weighted = np.empty((count, GROUP + 1, LANES)), np.empty((1, GROUP, LANES))
-    for start in range(0, len(rows.value), GROUP):
-        end = min(start + GROUP, len(rows.value))
-        _size_terms(rows, start, end, point, terms, valid, table)
-        for i in range(count):
-            for row in range(start, end):
-                weight, per_light, kind, offset = (
-                    rows.weight[row],
-                    rows.per_light[row],
-                    rows.factor[row],
-                    rows.offset_column[row],
-                )
-                for lane in range(LANES):
-                    weighted[0, row - start, lane] = weight * factors[kind, lane] * terms[i, row - start, lane]
-                for lane in range(LANES):
-                    matrix[first + i, rows.mean_column, lane] += per_light * weighted[0, row - start, lane]
-                if offset >= 0:
-                    for lane in range(LANES):
-                        matrix[first + i, offset, lane] += weighted[0, row - start, lane]
-            for j in range(i + 1):
-                for lane in range(LANES):
-                    total[lane] = 0.0
-                add_products(total, weighted, 0, terms, j, end - start)
-                for lane in range(LANES):
-                    matrix[first + i, first + j, lane] += total[lane]
+    lights, size = 2 * rows.light_order, 2 * rows.light_order + len(rows.velocity)
+    terms, swing, root = np.empty((size + 1, GROUP + 1, LANES)), np.empty(LANES), np.empty(LANES)
+    first = len(matrix) - len(terms)
+    for row in range(len(rows.value)):
+        at, per_light = row % GROUP, rows.per_light[row]
+        _look_up(terms[:lights], at, table, rows.light_timing, row, point, False)
+        _look_up(terms[lights:size], at, table, rows.timing, row, point, True)
+        swing.fill(0.0)
+        for j in range(lights, size):
+            coefficient = rows.velocity[j - lights]
+            for lane in range(LANES):
+                swing[lane] += coefficient * terms[j, at, lane]
+        for lane in range(LANES):
+            swing[lane], terms[size, at, lane], positive = linearise(rows, row, point, swing[lane], lane)
+            valid[lane] &= positive
+        for j in range(size):
+            for lane in range(LANES):
+                terms[j, at, lane] *= per_light if j < lights else swing[lane]
+        _weigh(terms, at, rows.weight[row], factors[rows.factor[row]], root)
+        _add_column(matrix, terms, at, first, rows.mean_column, root, per_light)
+        _add_column(matrix, terms, at, first, rows.offset_column[row], root, 1.0)
+        if at == GROUP - 1 or row == len(rows.value) - 1:
+            _add_squares(matrix, terms, at + 1, first, True)
 
 
 @compiled
