@@ -18,6 +18,7 @@ from nestcep.planets.guide_fitting import fit_guide
 from nestcep.planets.masses import mass_and_axis
 from nestcep.planets.models import likelihood_of
 from nestcep.planets.noise import Noise
+from nestcep.planets.response import rough_velocities
 from nestcep.weights import log_standard_normal
 
 
@@ -44,6 +45,13 @@ def test_keplers_equation(e, omega):
     time = np.concatenate([np.linspace(-7, 7, 101), np.geomspace(1e-6, 0.5, 40)])
     fast = orbit_velocities(time, np.array([[[5.0, 1.0, e, omega, 0.0]]]))[0]
     np.testing.assert_allclose(fast, keplerian(time, 5, 1, e, omega, 0), atol=1e-7)
+
+
+@given(st.floats(0, 0.6), st.floats(0, 6.3))
+def test_the_guides_rough_orbit_is_good_to_the_cube_of_e(e, omega):
+    time = np.linspace(-700, 700, 501)
+    rough = rough_velocities(time, np.array([[[5.1, 1.0, e, omega, 0.0]]]))[0]
+    np.testing.assert_allclose(rough, keplerian(time, 5.1, 1, e, omega, 0), atol=e**3 + 2e-4)
 
 
 def test_the_challenges_spot_check(shared):

@@ -30,10 +30,15 @@ class Campaign:
         self.models: dict[str, Model] = {}
         self.weights: dict[str, float] = {}
         self.evidences: dict[str, Evidence] = {}
+        # Models that were sampled ahead of being added.
+        self.sampled: dict[str, Evidence] = {}
         self.ratios: dict[tuple[Evidence, str], Estimate | str] = {}
 
-    def add(self, models: Sequence[Model], weights: Mapping[str, float] | None = None) -> None:
-        """Sample more models: coarsely in a grid, and otherwise in full. `weights` are relative model priors."""
+    def add(
+        self, models: Sequence[Model], weights: Mapping[str, float] | None = None, ahead: Sequence[Model] = ()
+    ) -> None:
+        """Sample more models: coarsely in a grid, and otherwise in full. `weights` are relative model priors.
+        Workers that would be idle sample the models `ahead`, which a later call may add."""
         names = [model.name for model in models]
         if len({*names, *self.models}) < len(names) + len(self.models):
             raise InputError(f"two models have the same name; each needs its own: {', '.join(names[:20])}.")
@@ -48,7 +53,10 @@ class Campaign:
                 raise InputError(f"model_priors needs a positive number for {name!r}.")
         self.models |= dict(zip(names, models, strict=True))
         check_nests(self.models)
-        self._run(survey if self.grid else verify, names)
+        if wanted := [model for model in models if model.name not in self.sampled]:
+            wanted += ahead[: max(self.session.runner.workers - len(wanted), 0)]
+            self.sampled |= self._sample(survey if self.grid else verify, wanted)
+        self.evidences |= {name: self.sampled.pop(name) for name in names}
 
     def finish(self) -> Comparison:
         """Verify every model that is not negligible, and check each against its nested neighbours."""
@@ -87,9 +95,13 @@ class Campaign:
         names: Sequence[str],
         outside: Mapping[str, object] | None = None,
     ) -> None:
-        doing = "surveying" if function is survey else "verifying"
-        self.evidences |= self.session.sample(
-            function, [self.models[name] for name in names], self.title, doing, outside
+        self.evidences |= self._sample(function, [self.models[name] for name in names], outside)
+
+    def _sample(
+        self, function: Callable[..., Evidence], models: Sequence[Model], outside: Mapping[str, object] | None = None
+    ) -> dict[str, Evidence]:
+        return self.session.sample(
+            function, models, self.title, "surveying" if function is survey else "verifying", outside
         )
 
     def _not_negligible(self) -> list[str]:

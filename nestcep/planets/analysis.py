@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
@@ -26,8 +24,6 @@ ODDS_PER_PLANET = 1 / 3
 FIRST_RUNGS = 3
 # The default of max_planets. An integration costs a thousand Keplerian calls, and more for each short period.
 CAPS = {"keplerian": 8, "nbody": 2}
-# After a gain in ln Z of this much, two more rungs are likely to be needed, so they are run side by side.
-DECISIVE = 8.0
 # The default budget of one count, which is some minutes: for white noise, and where each call factorises a covariance.
 CALLS, DENSE_CALLS = 3_000_000, 1_200_000
 FEWEST_CALLS = 500_000
@@ -73,24 +69,33 @@ def first_models(system: System) -> list[Model]:
     return [model_of(likelihood) for count in counts for likelihood in rung(system, noise, count)]
 
 
+def _climb(
+    campaign: Campaign, rungs: dict[int, list[Likelihood]], priors: dict[int, float]
+) -> tuple[dict[str, Likelihood], float]:
+    """Add counts until the top one is improbable. Returns each model's likelihood, and the top count's probability.
+
+    An idle worker runs the next count meanwhile. That is added only if it is needed, so the result is the same
+    for any number of workers.
+    """
+    counts, likelihoods, top = list(rungs), dict[str, Likelihood](), 1.0
+    for index, step in enumerate([counts[:FIRST_RUNGS], *([count] for count in counts[FIRST_RUNGS:])]):
+        own = [(model_of(likelihood), likelihood, count) for count in step for likelihood in rungs[count]]
+        ahead = [model_of(likelihood) for likelihood in rungs.get(step[-1] + 1, [])] if index else []
+        weights = {model.name: priors[count] / len(rungs[count]) for model, _, count in own}
+        campaign.add([model for model, *_ in own], weights, ahead)
+        likelihoods |= {model.name: likelihood for model, likelihood, _ in own}
+        if (top := campaign.so_far().marginal("n_planets")[step[-1]][0]) < TOP_PROBABILITY:
+            break
+    return likelihoods, top
+
+
 def analyse_in(session: Session, system: System) -> Comparison:
     noise, priors = Noise(system), count_priors(system.config)
     budget = session.settings.max_calls or (DENSE_CALLS if noise.is_dense else CALLS)
     if budget < FEWEST_CALLS:
         raise InputError(f"a planet search needs max_calls of at least {FEWEST_CALLS:,}; exploring takes much of that.")
     campaign = Campaign(replace(session, settings=replace(session.settings, max_calls=budget)), title=system.name)
-    waiting, top, size = list(priors), 1.0, FIRST_RUNGS
-    likelihoods: dict[str, Likelihood] = {}
-    while waiting and top >= TOP_PROBABILITY:
-        models, weights = [], {}
-        for count in waiting[:size]:
-            for likelihood in (own := rung(system, noise, count)):
-                models.append(model := model_of(likelihood))
-                likelihoods[model.name], weights[model.name] = likelihood, priors[count] / len(own)
-        campaign.add(models, weights)
-        so_far, waiting = campaign.so_far(), waiting[size:]
-        top, gains = max(so_far.marginal("n_planets").items())[1][0], np.diff([e.log_z for e in so_far.values()])
-        size = 1 + int(gains[-1:].sum() > DECISIVE)
+    likelihoods, top = _climb(campaign, {count: rung(system, noise, count) for count in priors}, priors)
     result = campaign.finish()
     notes = [
         f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."

@@ -78,8 +78,15 @@ class _Fitter:
             sizes = np.array([self._significance(planets) for _, planets in found])
             weakest = np.where(certain, sizes, np.inf).argmin()
             certain[weakest] = sizes[weakest] > RIVALLED
+        # Where the commonest set leaves no spare, another planet can only come in for one of its doubtful signals.
+        lesser = [
+            first & (np.arange(len(found)) != slot)
+            for first in common[:1]
+            if first.sum() == layout.count
+            for slot in np.flatnonzero(first & ~certain)[-MAX_ARRANGEMENTS:]
+        ]
         uncovered, result = everywhere, []
-        for pattern in sorted({tuple(p) for p in [*common, secure, certain]}, key=lambda p: (-sum(p), p)):
+        for pattern in sorted({tuple(p) for p in [*common, *lesser, secure, certain]}, key=lambda p: (-sum(p), p)):
             covered = held[:, list(pattern)].all(axis=1) if found else everywhere
             if sum(pattern) <= layout.count and covered.sum() > 2 * layout.ndim:
                 windows = [window for (window, _), on in zip(found, pattern, strict=True) if on]
@@ -153,10 +160,11 @@ class _Fitter:
         mean = likelihood.residuals(np.delete(elements, planets, axis=1)).mean(axis=0)
         # Two spare planets can lift each other's peaks, so some periodograms are of what one of them leaves.
         paired = likelihood.residuals(np.delete(elements[: 4 * (len(planets) > 1)], planets[0], axis=1))
-        eccentric, circular = (
-            Periodogram(likelihood.noise, planet, precision, shapes, window)
-            for shapes in (Shapes(planet.eccentricity), CIRCULAR)
-        )
+        noise = likelihood.noise
+        eccentric = Periodogram(noise, planet, precision, Shapes(planet.eccentricity), window)
+        # A strong slow planet and a steep trend can cancel, so the broad periodogram leaves the trend free.
+        trend = noise.design.T[[name.startswith("trend_") for name in noise.linear]]
+        circular = Periodogram(noise, planet, precision.freed(noise.values.std() * trend), CIRCULAR, window)
         broad = Proposal(circular, np.vstack([mean, paired]), np.array([0.5, *[0.8] * len(paired)]))
         own = z[: SAMPLES // len(planets), self._columns(planets)].reshape(-1, 5)
         spare = Spare(Proposal(eccentric, mean[None], 0.95), broad, self._guide(own, most=6))

@@ -39,6 +39,12 @@ class Precision(NamedTuple):
         """Curves (m, rows) times the precision."""
         return curves * self.diagonal - curves @ self.low_rank @ self.low_rank.T
 
+    def freed(self, curves: np.ndarray) -> "Precision":
+        """With any multiple of the `curves` (m, rows) integrated out too, each under a standard normal prior."""
+        pulled = self.weigh(curves)
+        absorbed = np.linalg.solve(np.linalg.cholesky(pulled @ curves.T + np.eye(len(curves))), pulled)
+        return Precision(self.diagonal, np.hstack([self.low_rank, absorbed.T]))
+
 
 class Periodogram:
     """Cells of frequency over one planet's prior, or a `window` of it, each split into `shapes`.
@@ -144,23 +150,30 @@ class Proposal:
         first = x / a
         return first, (y - b * first) / c, a, b, c
 
-    def _fit(self, rows: np.ndarray, cells: np.ndarray | slice, sums: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For every shape (on a new first axis) at some frequencies: ln of the weight, then a and its precision."""
+    def _fit(
+        self, rows: np.ndarray, cells: np.ndarray | slice, sums: np.ndarray, own: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
+        """At some frequencies: ln of the weight, then a and its precision. A new first axis holds every shape, or
+        each frequency's `own`."""
         grid, shapes, variance = self.grid, self.shapes, self.widths[rows] ** 2
-        precisions = (shapes.quadratic @ grid.grams[:, cells])[:, :, None]
-        first, second, a, b, c = self._whiten(*np.tensordot(shapes.linear, sums, 1), *precisions)
+        numbers = [*np.tensordot(shapes.linear, sums, 1), *(shapes.quadratic @ grid.grams[:, cells])[:, :, None]]
+        log_masses = shapes.log_masses[:, None, None]
+        if own is not None:
+            numbers, log_masses = [x[own, :, np.arange(len(own))].T[None] for x in numbers], shapes.log_masses[own]
+        first, second, a, b, c = self._whiten(*numbers)
         gains, log_area = first * first + second * second, np.log(a * c)
         # The prior's density in the plane of a is taken at the best K, or one error out.
         rungs = (np.log(gains + variance) - (log_area + LOG_SMALLEST_SQUARE)) * (RUNGS_PER_FOLD / 2)
-        log_prior = grid.log_masses[cells] + shapes.log_masses[:, None, None] - log_area
+        log_prior = grid.log_masses[cells] + log_masses - log_area
         log_weights = gains / (2 * variance) + grid.heights.take(rungs.astype(int), mode="clip") + log_prior
         return log_weights, first, second, a, b, c
 
-    def _cells(self, rows: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _cells(self, rows: np.ndarray, cells: np.ndarray, own: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
         """Like `_fit`, (shapes, m or 1, n), but with each cell's probability over its prior first."""
-        log_weights, *rest = self._fit(rows, cells, self.sums[:, np.atleast_2d(rows), cells])
+        log_weights, *rest = self._fit(rows, cells, self.sums[:, np.atleast_2d(rows), cells], own)
         fitted = np.exp(np.clip(log_weights + self.log_norms[rows], -50, 0))
-        return fitted / (self.grid.masses[cells] * self.shapes.masses[:, None, None]) + self.floor, *rest
+        masses = self.shapes.masses[:, None, None] if own is None else self.shapes.masses[own]
+        return fitted / (self.grid.masses[cells] * masses) + self.floor, *rest
 
     def _plane(self, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
         """The whitened centre and width of a. The prior falls as 1 / K², which draws a faint planet's K down."""
@@ -194,7 +207,7 @@ class Proposal:
         )
         size, angle = grid.amplitude.from_normal(z[:, 1:3], {}).T
         shapes = self.shapes.locate(z[:, 3:], angle)
-        boosts, first, second, a, b, c = (fit[shapes, :, np.arange(len(z))].T for fit in self._cells(rows, cells))
+        boosts, first, second, a, b, c = (fit[0] for fit in self._cells(rows, cells, shapes))
         first, second, width = self._plane(rows, first, second)
         real, imaginary = size * np.cos(angle), size * np.sin(angle)
         misses = (a * real + b * imaginary - first) ** 2 + (c * imaginary - second) ** 2
