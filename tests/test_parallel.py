@@ -12,6 +12,8 @@ from toys import polynomial, small_star, write_star
 
 import nestcep
 from nestcep import priors
+from nestcep.comparison.campaign import Campaign
+from nestcep.comparison.session import run_session
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 SCRIPT = """
@@ -29,6 +31,18 @@ sys.stdout.write(f"{result.best.log_z!r}\\n")
 def test_lambdas_run_in_local_processes_with_the_serial_result():
     models = [polynomial(1), polynomial(2)]
     assert nestcep.compare(models, seed=1, jobs=2).probabilities == nestcep.compare(models, seed=1).probabilities
+
+
+def test_a_model_that_an_idle_worker_ran_ahead_counts_only_once_it_is_added():
+    def climb(session):
+        campaign, models = Campaign(session), [polynomial(terms) for terms in (1, 2, 3, 4)]
+        for index in range(3):
+            campaign.add([models[index]], ahead=[models[index + 1]])
+        return campaign.finish().as_dict(), list(campaign.sampled)
+
+    (alone, none), (beside, spare) = (run_session(climb, seed=0, jobs=jobs) for jobs in (1, 2))
+    assert beside == alone
+    assert (none, spare) == ([], [polynomial(4).name])
 
 
 def test_a_failing_model_is_named_and_the_others_finish(tmp_path):

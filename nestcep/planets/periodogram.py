@@ -24,6 +24,8 @@ MAX_FREQUENCIES = 3_000_000
 BLOCK = 256
 # The proposal's amplitudes are wider than the fit's, and a share of its cells follows the prior.
 WIDEN, PRIOR_SHARE = 1.2, 0.05
+# The share of the floor (see `_plane`) where a planet lowers χ² by nothing, and the fall that halves it.
+FLOOR_SHARE, FLOOR_GAIN = 0.4, 4
 # The prior's density of a is tabulated on this many rungs to each e-fold of K, from the smallest K.
 RUNGS_PER_FOLD, RUNGS, SMALLEST_AMPLITUDE = 8, 200, 1e-4
 LOG_SMALLEST_SQUARE = float(2 * np.log(SMALLEST_AMPLITUDE))
@@ -77,6 +79,7 @@ class Periodogram:
         self.log_masses = np.log(self.masses).astype(np.float32)
         sizes = SMALLEST_AMPLITUDE * np.exp((np.arange(RUNGS) + 0.5) / RUNGS_PER_FOLD)
         self.heights = (np.maximum(planet.amplitude.log_density(sizes), -50) - np.log(sizes)).astype(np.float32)
+        self.floors = np.sqrt(np.maximum(ndtr(planet.amplitude.to_normal(sizes, {})), 1e-4) / 2).astype(np.float32)
         self._turns = [
             np.exp(-2j * np.pi * np.outer(*pair)).astype(np.complex64)
             for pair in ((self.frequencies[::BLOCK], noise.time), (noise.time, -self.step * np.arange(BLOCK)))
@@ -119,7 +122,7 @@ class Proposal:
     """Densities of one planet's z (n, 5): one for each of the `residuals` (m, rows), with the likelihood raised to
     `beta` and the noise scaled to fit. `rows` says which of them each point goes by."""
 
-    cube_size = 7
+    cube_size = 8
 
     def __init__(self, grid: Periodogram, residuals: np.ndarray, beta: np.ndarray | float = 1.0) -> None:
         self.grid, self.shapes, self.size = grid, grid.shapes, len(residuals)
@@ -175,11 +178,17 @@ class Proposal:
         masses = self.shapes.masses[:, None, None] if own is None else self.shapes.masses[own]
         return fitted / (self.grid.masses[cells] * masses) + self.floor, *rest
 
-    def _plane(self, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The whitened centre and width of a. The prior falls as 1 / K², which draws a faint planet's K down."""
-        gains = first**2 + second**2
-        shrink = gains / (gains + 1.5 * self.widths[rows] ** 2)
-        return shrink * first, shrink * second, WIDEN * self.widths[rows]
+    def _plane(self, rows: np.ndarray, *fit: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The whitened centre and width of a; then the share of draws that go to the floor, and its width in z.
+
+        The prior falls as 1 / K², which draws a faint planet's K down. The floor is the prior's peak at K = 0, out to
+        where the data can tell.
+        """
+        (first, second, a, _, c), width = fit, self.widths[rows]
+        gains = (first**2 + second**2) / width**2
+        rungs = np.log(width**2 / (a * c * SMALLEST_AMPLITUDE**2)) * (RUNGS_PER_FOLD / 2)
+        shrink, floor = gains / (gains + 1.5), self.grid.floors.take(rungs.astype(int), mode="clip")
+        return shrink * first, shrink * second, WIDEN * width, FLOOR_SHARE / (1 + (gains / FLOOR_GAIN) ** 2), floor
 
     def transform(self, cube: np.ndarray, rows: np.ndarray) -> np.ndarray:
         grid, count, noise = self.grid, len(self.grid.masses), from_cube(cube[:, 1:3])
@@ -188,14 +197,17 @@ class Proposal:
         odds = np.cumsum(boosts[:, 0] * self.shapes.masses[:, None], axis=0)
         shapes = (odds[:-1] < cube[:, 6] * odds[-1]).sum(axis=0)
         first, second, a, b, c = (fit[shapes, 0, np.arange(len(cells))] for fit in fits)
-        first, second, width = self._plane(rows, first, second)
+        first, second, width, share, floor = self._plane(rows, first, second, a, b, c)
         imaginary = (second + width * noise[:, 1]) / c
         real = (first + width * noise[:, 0] - b * imaginary) / a
-        polar = np.column_stack([np.hypot(real, imaginary), np.arctan2(imaginary, real)])
+        size, angle, on_floor = np.hypot(real, imaginary), np.arctan2(imaginary, real), cube[:, 7] < share
+        plane = np.where(
+            on_floor[:, None], floor[:, None] * noise, grid.amplitude.to_normal(np.column_stack([size, angle]), {})
+        )
         period = from_cube(grid.levels[cells] + cube[:, 0] * grid.masses[cells])
-        shape = self.shapes.place(shapes, cube[:, 3:5], polar[:, 1])
-        z = np.column_stack([period, grid.amplitude.to_normal(polar, {}), shape])
-        z[grid.amplitude.radius.log_density(polar[:, 0]) == -np.inf] = DISCARDED
+        shape = self.shapes.place(shapes, cube[:, 3:5], np.arctan2(plane[:, 1], plane[:, 0]))
+        z = np.column_stack([period, plane, shape])
+        z[~on_floor & (grid.amplitude.radius.log_density(size) == -np.inf)] = DISCARDED
         return z
 
     def log_density(self, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -208,9 +220,11 @@ class Proposal:
         size, angle = grid.amplitude.from_normal(z[:, 1:3], {}).T
         shapes = self.shapes.locate(z[:, 3:], angle)
         boosts, first, second, a, b, c = (fit[0] for fit in self._cells(rows, cells, shapes))
-        first, second, width = self._plane(rows, first, second)
+        first, second, width, share, floor = self._plane(rows, first, second, a, b, c)
         real, imaginary = size * np.cos(angle), size * np.sin(angle)
         misses = (a * real + b * imaginary - first) ** 2 + (c * imaginary - second) ** 2
         log_prior = np.maximum(grid.amplitude.radius.log_density(size), -700) - np.log(2 * np.pi * size + 1e-300)
-        log_plane = np.log(boosts * a * c / width**2) - misses / (2 * width**2) - LOG_2PI
-        return log_plane + np.where(inside, log_standard_normal(z) - log_prior, -1e30)
+        # Both parts are over the prior's density.
+        log_fit = np.log((1 - share) * a * c / width**2) - misses / (2 * width**2) - LOG_2PI - log_prior
+        log_floor = np.log(share / floor**2 + 1e-37) - (z[:, 1] ** 2 + z[:, 2] ** 2) * (floor**-2 - 1) / 2
+        return np.log(boosts) + np.logaddexp(log_fit, log_floor) + np.where(inside, log_standard_normal(z), -1e30)
