@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from nestcep.compiled import compiled, inlined
+from nestcep.compiled import compiled, inlined, sin_cos_of_cycles
 
 HYPERPARAMETERS = ("amplitude", "period", "decay", "smoothness")
 # In decay times: the kernel is below 1e-13 of its peak beyond this.
@@ -33,6 +33,40 @@ def _exp_of_negative(x: float) -> float:
     return e
 
 
+@inlined
+def _set_correlations(row: np.ndarray, i: int, first: int, phases: np.ndarray, hyper: np.ndarray) -> None:
+    """The kernel between row i and those from `first` on. `phases` (3, rows) holds t, sin(πt / P) and cos(πt / P)."""
+    time, sin, cos, variance = phases[0, i], phases[1, i], phases[2, i], hyper[0] ** 2
+    times, sines, cosines, decay, smoothness = (
+        phases[0, first:],
+        phases[1, first:],
+        phases[2, first:],
+        hyper[2],
+        hyper[3],
+    )
+    for j in range(len(row)):
+        turn, gap = (sin * cosines[j] - cos * sines[j]) / smoothness, (time - times[j]) / decay
+        row[j] = variance * _exp_of_negative(0.5 * (turn * turn + gap * gap))
+
+
+@compiled
+def _factorise_four(root: np.ndarray, inverse: np.ndarray, white: np.ndarray, top: int, first: int) -> None:
+    """Turn four rows of the kernel, from `top` on and zero before `first`, into rows of C's Cholesky factor, whose
+    diagonal goes into `inverse` as reciprocals. One row alone would leave the processor waiting on each sum."""
+    end = min(top + 4, len(white))
+    a, b, c, d = root[top, first:], root[top + 1, first:], root[top + 2, first:], root[top + 3, first:]
+    for j in range(first, end):
+        above, p, q, r, s = root[j, first:j], 0.0, 0.0, 0.0, 0.0
+        for k in range(len(above)):
+            p, q, r, s = p + a[k] * above[k], q + b[k] * above[k], r + c[k] * above[k], s + d[k] * above[k]
+        known = p, q, r, s
+        for i in range(max(top, j), end):
+            if i == j:  # what the kernel leaves is never negative in exact arithmetic
+                inverse[j] = 1 / math.sqrt(white[j] + max(root[j, j] - known[i - top], 0.0))
+            else:
+                root[i, j] = (root[i, j] - known[i - top]) * inverse[j]
+
+
 @compiled
 def whitened_grams(
     time: np.ndarray, hyper: np.ndarray, white: np.ndarray, design: np.ndarray, residuals: np.ndarray
@@ -43,45 +77,28 @@ def whitened_grams(
     """
     count, size = len(time), design.shape[1] + 1
     grams, log_dets = np.zeros((len(hyper), size, size)), np.zeros(len(hyper))
-    root, solved = np.empty((count, count)), np.empty((size, count))
-    sin, cos, inverse = np.empty(count), np.empty(count), np.empty(count)
+    root, solved = np.zeros((count + 3, count)), np.empty((size, count))
+    phases, inverse = np.empty((3, count)), np.empty(count)
     for point in range(len(hyper)):
-        variance, period, decay, smoothness = (
-            hyper[point, 0] ** 2,
-            hyper[point, 1],
-            hyper[point, 2],
-            hyper[point, 3],
-        )
+        own, first = hyper[point], 0
         for i in range(count):
-            sin[i], cos[i] = math.sin(math.pi * time[i] / period), math.cos(math.pi * time[i] / period)
-        first = 0
-        for i in range(count):
-            while time[i] - time[first] > REACH * decay:
+            phases[0, i] = time[i]
+            phases[1, i], phases[2, i] = sin_cos_of_cycles(time[i] / (2 * own[1]))
+        for top in range(0, count, 4):
+            while time[top] - time[first] > REACH * own[2]:
                 first += 1
-            row, times, sines, cosines = root[i, first:i], time[first:i], sin[first:i], cos[first:i]
-            for j in range(len(row)):
-                turn, gap = (
-                    (sin[i] * cosines[j] - cos[i] * sines[j]) / smoothness,
-                    (time[i] - times[j]) / decay,
-                )
-                row[j] = variance * _exp_of_negative(0.5 * (turn * turn + gap * gap))
-            pivot = variance + white[point, i]
-            for j in range(len(row)):
-                total, above = 0.0, root[first + j, first:i]
-                for k in range(j):
-                    total += row[k] * above[k]
-                row[j] = (row[j] - total) * inverse[first + j]
-                pivot -= row[j] * row[j]
-            pivot = max(pivot, white[point, i])  # true of exact arithmetic
-            inverse[i] = 1 / math.sqrt(pivot)
-            log_dets[point] += math.log(pivot)
-            for column in range(size):
-                total, earlier = 0.0, solved[column, first:i]
-                for k in range(len(row)):
-                    total += row[k] * earlier[k]
-                solved[column, i] = (
-                    (residuals[point, i] if column == size - 1 else design[i, column]) - total
-                ) * inverse[i]
+            for i in range(top, min(top + 4, count)):
+                _set_correlations(root[i, first : i + 1], i, first, phases, own)
+            _factorise_four(root, inverse, white[point], top, first)
+            for i in range(top, min(top + 4, count)):
+                log_dets[point] -= 2 * math.log(inverse[i])
+                row = root[i, first:i]
+                for column in range(size):
+                    total, earlier = 0.0, solved[column, first:i]
+                    for k in range(len(row)):
+                        total += row[k] * earlier[k]
+                    value = residuals[point, i] if column == size - 1 else design[i, column]
+                    solved[column, i] = (value - total) * inverse[i]
         for a in range(size):
             for b in range(size):
                 for i in range(count):
