@@ -11,6 +11,7 @@ from nestcep import cepheid
 from nestcep.cepheid.analysis import prepare
 from nestcep.cepheid.catalogue import fit_line
 from nestcep.cepheid.physics import angular_gain
+from nestcep.cepheid.models import collapsed_model
 from nestcep.cepheid.problem import Problem
 from nestcep.kepler import orbit_velocities
 
@@ -132,6 +133,18 @@ def test_a_binary_orbit_is_found():
     assert result.presentation.extra["binary"]["log_bayes_factor"] > 20
     for name, truth in ("orbit_period", 900), ("orbit_amplitude", 4), ("distance_statistical", 1500):
         assert holds(result.average(name), truth), name
+
+
+def test_a_single_stars_odds_of_a_companion_are_the_mean_over_orbits_from_the_prior():
+    problem = Problem.of(prepare(small_star(rows=(60, 50, 30)).star, binary=True))
+    single, binary = (collapsed_model(problem, {"velocity": 2, "light": 2}, orbit) for orbit in (False, True))
+    without, with_orbit = (nestcep.evidence(model, seed=0) for model in (single, binary))
+    rest = without.samples.columns(single.names)
+    points = binary.prior_transform(np.random.default_rng(0).random((50 * len(rest), binary.ndim)))
+    points[:, : single.ndim] = np.tile(rest, (50, 1))
+    ratios = np.exp(binary.log_likelihood(points) - np.tile(single.log_likelihood(rest), 50))
+    assert with_orbit.verdict == "verified"
+    assert with_orbit.log_z - without.log_z == pytest.approx(np.log(ratios.mean()), abs=0.1)
 
 
 def test_constants_and_the_phase_cut_reach_the_model():

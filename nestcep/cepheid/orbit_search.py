@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nestcep.cepheid.binary import orbit_velocity, with_angles
+from nestcep.cepheid.binary import ORBIT, orbit_velocity, with_angles
+from nestcep.cepheid.binary_guide import ORBIT_SIZE, BinaryGuide
 from nestcep.cepheid.rows import Rows
 from nestcep.cepheid.smooth import Smooth
 from nestcep.model import Model
+from nestcep.orbits.periodogram import Periodogram, Precision, Proposal
+from nestcep.orbits.shapes import Shapes
 from nestcep.priors import Prior
 from nestcep.sampling.explorers import explore_nested, explore_tempered
 from nestcep.sampling.guide import Guide
@@ -18,14 +21,17 @@ from nestcep.sampling.target import Target
 from nestcep.weights import log_standard_normal, resample
 
 WALKERS, PEAKS = 1000, 3
+# The periodogram goes up to this many orbits in the time that the rows span.
+MOST_ORBITS = 2500
 
 
 @dataclass(frozen=True)
 class OrbitSearch:
-    """Mixtures over z of the velocities' error scale and the orbit, one from each kind of exploration; and the
-    orbit's posterior mean at the rows, in km/s."""
+    """Mixtures over z of the velocities' error scale and the orbit, one from each kind of exploration; a density of the
+    orbit alone, from its `periodogram`; and its posterior mean at the rows, in km/s."""
 
     mixtures: tuple[Mixture, ...]
+    periodogram: Proposal
     curve: np.ndarray
 
 
@@ -51,7 +57,19 @@ def search_orbit(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> 
     best = max(clouds, key=lambda cloud: cloud.log_z)
     points = model.prior.from_normal(best.z[resample(best.weights, 200, rng)])
     curve = orbit_velocity(series.time, dict(zip(model.names, points.T, strict=True))).mean(axis=0)
-    return OrbitSearch(tuple(c.mixture or Guide.fit(c.z, c.weights, rng).mixture for c in clouds), curve)
+    mixtures = tuple(c.mixture or Guide.fit(c.z, c.weights, rng).mixture for c in clouds)
+    return OrbitSearch(mixtures, _periodogram(rows, pulsation, priors), curve)
+
+
+def _periodogram(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> Proposal:
+    time, values = (x - np.median(x) for x in (rows.series.time, rows.series.value))
+    period, amplitude, eccentricity = (priors[name] for name in ORBIT)
+    low_rank = rows.weights[:, None] * pulsation.design @ np.linalg.cholesky(pulsation.fit.covariance)
+    window = 0, max(MOST_ORBITS / np.ptp(time), 2 / period.transform([0.5])[0])
+    grid = Periodogram(
+        time, np.ptp(values), period, amplitude, Precision(rows.weights, low_rank), Shapes(eccentricity), window
+    )
+    return Proposal(grid, values[None], 0.9)
 
 
 def explore_binary(
@@ -61,13 +79,13 @@ def explore_binary(
     rng: np.random.Generator,
     effort: int,
     check: bool,
-) -> tuple[str, Guide]:
+) -> tuple[str, BinaryGuide]:
     """One search's mixture for the orbit, times a Gaussian about the best of the other parameters.
 
     `starts` holds z of the model without the orbit, whose five columns come last here.
     """
     orbit, size = search.mixtures[check], target.ndim
-    own = np.array([target.model.index("sigma_velocity"), *range(size - 5, size)])
+    own = np.array([target.model.index("sigma_velocity"), *range(size - ORBIT_SIZE, size)])
     rest = np.setdiff1d(np.arange(size), own)
     means, covariances = np.zeros((orbit.size, size)), np.zeros((orbit.size, size, size))
     means[:, own], covariances[:, own[:, None], own] = orbit.means, orbit.covariances
@@ -86,4 +104,5 @@ def explore_binary(
     peaks = laplace_mixture(find_modes(target, means[np.argsort(-orbit.weights)[:PEAKS]]))
     parts = (orbit.weights, peaks.weights), (means, peaks.means), (covariances, peaks.covariances)
     method = f"an optimiser, and {'tempering' if check else 'nested sampling'} for the orbit"
-    return method, Guide(Mixture(*map(np.concatenate, parts)))
+    others = Mixture(peaks.weights, peaks.means[:, :-ORBIT_SIZE], peaks.covariances[:, :-ORBIT_SIZE, :-ORBIT_SIZE])
+    return method, BinaryGuide(Guide(Mixture(*map(np.concatenate, parts))), Guide(others), search.periodogram)

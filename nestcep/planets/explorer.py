@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
+from nestcep.orbits.periodogram import Periodogram, Precision, Proposal
 from nestcep.planets.guide import PlanetGuide
 from nestcep.planets.guide_fitting import fit_guide
 from nestcep.planets.likelihood import Likelihood
-from nestcep.planets.periodogram import Periodogram, Precision, Proposal
 from nestcep.sampling.guide import SPREAD, Guide
 from nestcep.sampling.mixture import Mixture
 from nestcep.sampling.optimiser import climb
@@ -58,9 +58,12 @@ class _Chains:
     def retune(self) -> None:
         """Periodograms for the noise that the chains now have."""
         given = self.likelihood.given(self.likelihood.prior.from_normal(np.median(self.z, axis=0, keepdims=True)))
-        priors = {planet.period: planet for planet in self.planets}
+        amplitudes, noise = {planet.period: planet.amplitude for planet in self.planets}, self.noise
         precision = Precision(*self.noise.precision(given))
-        self.periodograms = {prior: Periodogram(self.noise, planet, precision) for prior, planet in priors.items()}
+        self.periodograms = {
+            period: Periodogram(noise.time, noise.range, period, amplitude, precision)
+            for period, amplitude in amplitudes.items()
+        }
 
     def jump(self, index: int) -> None:
         """A new period from the periodogram of the other planets' residuals in one of a few chains; then, for the

@@ -1,14 +1,15 @@
 """Fitting the arrangements of a planet guide to weighted posterior points."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from nestcep.orbits.periodogram import Periodogram, Precision, Proposal
+from nestcep.orbits.shapes import CIRCULAR, Shapes
 from nestcep.planets.guide import Arrangement, Factor, Layout, PlanetGuide, Refit, untie
 from nestcep.planets.likelihood import Likelihood
-from nestcep.planets.periodogram import Periodogram, Precision, Proposal
 from nestcep.planets.response import Response
-from nestcep.planets.shapes import CIRCULAR, Shapes
 from nestcep.planets.signals import WINDOW, Window, claim, find_windows
 from nestcep.planets.spare import Spare
 from nestcep.priors import Polar
@@ -161,10 +162,11 @@ class _Fitter:
         # Two spare planets can lift each other's peaks, so some periodograms are of what one of them leaves.
         paired = likelihood.residuals(np.delete(elements[: 4 * (len(planets) > 1)], planets[0], axis=1))
         noise = likelihood.noise
-        eccentric = Periodogram(noise, planet, precision, Shapes(planet.eccentricity), window)
+        periodogram = partial(Periodogram, noise.time, noise.range, planet.period, planet.amplitude)
+        eccentric = periodogram(precision, Shapes(planet.eccentricity), window)
         # A strong slow planet and a steep trend can cancel, so the broad periodogram leaves the trend free.
         trend = noise.design.T[[name.startswith("trend_") for name in noise.linear]]
-        circular = Periodogram(noise, planet, precision.freed(noise.values.std() * trend), CIRCULAR, window)
+        circular = periodogram(precision.freed(noise.values.std() * trend), CIRCULAR, window)
         broad = Proposal(circular, np.vstack([mean, paired]), np.array([0.5, *[0.8] * len(paired)]))
         own = z[: SAMPLES // len(planets), self._columns(planets)].reshape(-1, 5)
         spare = Spare(Proposal(eccentric, mean[None], 0.95), broad, self._guide(own, most=6))

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from nestcep.compiled import compiled
+from nestcep.orbits.periodogram import Precision
 from nestcep.planets.likelihood import Likelihood
-from nestcep.planets.periodogram import Precision
 
 BATCH = 256
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nestcep.planets.periodogram import Proposal
+from nestcep.orbits.periodogram import Proposal
 from nestcep.sampling.guide import Guide
 from nestcep.sampling.mixture import shares
 

@@ -10,11 +10,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from nestcep.errors import InputError
-from nestcep.planets.noise import Noise
-from nestcep.planets.orbits import Planet
-from nestcep.planets.shapes import CIRCULAR, Shapes
-from nestcep.planets.signals import Window
-from nestcep.priors import Polar, from_cube
+from nestcep.orbits.shapes import CIRCULAR, Shapes
+from nestcep.priors import Polar, Prior, from_cube
 from nestcep.sampling.guide import DISCARDED
 from nestcep.weights import LOG_2PI, log_standard_normal
 
@@ -49,44 +46,47 @@ class Precision(NamedTuple):
 
 
 class Periodogram:
-    """Cells of frequency over one planet's prior, or a `window` of it, each split into `shapes`.
+    """Cells of frequency over the prior of one `period`, or a `window` of it, each split into `shapes`.
 
+    `time` counts from the epoch of the mean longitude, and `reach` is the range of the velocities.
     `grams` (pairs, frequencies) holds the weighed products of every two of the harmonics' cosines and sines.
     """
 
     def __init__(
         self,
-        noise: Noise,
-        planet: Planet,
+        time: np.ndarray,
+        reach: float,
+        period: Prior,
+        amplitude: Prior,
         precision: Precision,
         shapes: Shapes = CIRCULAR,
-        window: Window | None = None,
+        window: tuple[float, float] | None = None,
     ) -> None:
-        self.noise, self.precision, self.shapes, self.amplitude = noise, precision, shapes, Polar(planet.amplitude)
-        high, low = 1 / planet.period.transform([1e-9, 1 - 1e-9])
+        self.precision, self.shapes, self.amplitude, baseline = precision, shapes, Polar(amplitude), np.ptp(time)
+        high, low = 1 / period.transform([1e-9, 1 - 1e-9])
         if window is not None:
             low, high = max(low, window[0]), min(high, window[1])
-        count = max(int((high - low) * noise.baseline * (OVERSAMPLING if window is None else WINDOW_OVERSAMPLING)), 20)
+        count = max(int((high - low) * baseline * (OVERSAMPLING if window is None else WINDOW_OVERSAMPLING)), 20)
         if count > MAX_FREQUENCIES:
             raise InputError(
-                f"periods down to {1 / high:.3g} d over {noise.baseline:.0f} d are too many to search. "
+                f"periods down to {1 / high:.3g} d over {baseline:.0f} d are too many to search. "
                 "Raise the shortest period."
             )
         self.step = (high - low) / count
         self.frequencies = high - self.step * (np.arange(count) + 0.5)
-        self.levels = ndtr(planet.period.to_normal(1 / np.linspace(high, low, count + 1), {}))
+        self.levels = ndtr(period.to_normal(1 / np.linspace(high, low, count + 1), {}))
         self.masses = np.maximum(np.diff(self.levels), 1e-300)
         self.log_masses = np.log(self.masses).astype(np.float32)
         sizes = SMALLEST_AMPLITUDE * np.exp((np.arange(RUNGS) + 0.5) / RUNGS_PER_FOLD)
-        self.heights = (np.maximum(planet.amplitude.log_density(sizes), -50) - np.log(sizes)).astype(np.float32)
-        self.floors = np.sqrt(np.maximum(ndtr(planet.amplitude.to_normal(sizes, {})), 1e-4) / 2).astype(np.float32)
+        self.heights = (np.maximum(amplitude.log_density(sizes), -50) - np.log(sizes)).astype(np.float32)
+        self.floors = np.sqrt(np.maximum(ndtr(amplitude.to_normal(sizes, {})), 1e-4) / 2).astype(np.float32)
         self._turns = [
             np.exp(-2j * np.pi * np.outer(*pair)).astype(np.complex64)
-            for pair in ((self.frequencies[::BLOCK], noise.time), (noise.time, -self.step * np.arange(BLOCK)))
+            for pair in ((self.frequencies[::BLOCK], time), (time, -self.step * np.arange(BLOCK)))
         ]
         self.grams = self._grams()
         # The ridge also covers the rounding of single precision.
-        self.ridge = np.float32(noise.range**-2 + 2e-6 * precision.diagonal.sum())
+        self.ridge = np.float32(reach**-2 + 2e-6 * precision.diagonal.sum())
         self.typical_error = float(np.median(self.grams[0]) + self.ridge) ** -0.5
 
     def _grams(self) -> np.ndarray:
