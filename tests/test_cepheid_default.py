@@ -10,8 +10,8 @@ import nestcep
 from nestcep import cepheid
 from nestcep.cepheid.analysis import prepare
 from nestcep.cepheid.catalogue import fit_line
-from nestcep.cepheid.physics import angular_gain
 from nestcep.cepheid.models import collapsed_model
+from nestcep.cepheid.physics import angular_gain
 from nestcep.cepheid.problem import Problem
 from nestcep.kepler import orbit_velocities
 
