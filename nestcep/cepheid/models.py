@@ -8,7 +8,7 @@ import numpy as np
 from nestcep.cepheid.binary import ORBIT, with_angles
 from nestcep.cepheid.collapsed import CollapsedLikelihood, linear_priors
 from nestcep.cepheid.full import FullLikelihood
-from nestcep.cepheid.orbit_search import explore_binary
+from nestcep.cepheid.orbit_search import explore_binary, orbit_periodogram
 from nestcep.cepheid.physics import angular_gain
 from nestcep.cepheid.problem import COLLAPSED_NORMALS, Problem
 from nestcep.cepheid.smooth import Smooth, fit_sizes, size_and_swing
@@ -79,7 +79,8 @@ def _search(problem: Problem, orders: dict[str, int], fits: dict[str, Smooth], b
         return {name: joint.from_normal(z) for name, z in starts.items()}
     best = problem.orbit.mixtures[0].means[problem.orbit.mixtures[0].weights.argmax(), 1:]
     start = NamedPriors(sampled_priors(problem, orders, True)).from_normal(np.append(starts["starts"][0], best)[None])
-    return {"explorer": partial(explore_binary, problem.orbit, starts), "starts": start}
+    periodogram = partial(orbit_periodogram, problem.rows["velocity"], fits["velocity"], problem.priors)
+    return {"explorer": partial(explore_binary, problem.orbit, periodogram, starts), "starts": start}
 
 
 def collapsed_likelihood(problem: Problem, orders: dict[str, int], binary: bool = False) -> CollapsedLikelihood:

@@ -1,6 +1,6 @@
 """Searching for a companion's orbit once for a star, in its velocities alone, to guide every pair of orders."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,11 +27,10 @@ MOST_ORBITS = 2500
 
 @dataclass(frozen=True)
 class OrbitSearch:
-    """Mixtures over z of the velocities' error scale and the orbit, one from each kind of exploration; a density of the
-    orbit alone, from its `periodogram`; and its posterior mean at the rows, in km/s."""
+    """Mixtures over z of the velocities' error scale and the orbit, one from each kind of exploration; and the
+    orbit's posterior mean at the rows, in km/s."""
 
     mixtures: tuple[Mixture, ...]
-    periodogram: Proposal
     curve: np.ndarray
 
 
@@ -58,10 +57,11 @@ def search_orbit(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> 
     points = model.prior.from_normal(best.z[resample(best.weights, 200, rng)])
     curve = orbit_velocity(series.time, dict(zip(model.names, points.T, strict=True))).mean(axis=0)
     mixtures = tuple(c.mixture or Guide.fit(c.z, c.weights, rng).mixture for c in clouds)
-    return OrbitSearch(mixtures, _periodogram(rows, pulsation, priors), curve)
+    return OrbitSearch(mixtures, curve)
 
 
-def _periodogram(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> Proposal:
+def orbit_periodogram(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> Proposal:
+    """A density of the orbit's z. Each order needs its own, since what a poor curve leaves makes peaks too."""
     time, values = (x - np.median(x) for x in (rows.series.time, rows.series.value))
     period, amplitude, eccentricity = (priors[name] for name in ORBIT)
     low_rank = rows.weights[:, None] * pulsation.design @ np.linalg.cholesky(pulsation.fit.covariance)
@@ -74,6 +74,7 @@ def _periodogram(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> 
 
 def explore_binary(
     search: OrbitSearch,
+    periodogram: Callable[[], Proposal],
     starts: Mapping[str, np.ndarray],
     target: Target,
     rng: np.random.Generator,
@@ -105,4 +106,4 @@ def explore_binary(
     parts = (orbit.weights, peaks.weights), (means, peaks.means), (covariances, peaks.covariances)
     method = f"an optimiser, and {'tempering' if check else 'nested sampling'} for the orbit"
     others = Mixture(peaks.weights, peaks.means[:, :-ORBIT_SIZE], peaks.covariances[:, :-ORBIT_SIZE, :-ORBIT_SIZE])
-    return method, BinaryGuide(Guide(Mixture(*map(np.concatenate, parts))), Guide(others), search.periodogram)
+    return method, BinaryGuide(Guide(Mixture(*map(np.concatenate, parts))), Guide(others), periodogram())

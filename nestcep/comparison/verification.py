@@ -34,6 +34,8 @@ from nestcep.sampling.warp import Warp
 from nestcep.weights import effective_size, normalise, resample
 
 EXTRA_ROUNDS = 3
+# A coarse run that never ends sends its model to be verified, which costs far more than another try.
+COARSE_TRIES = 7
 SAMPLES, COARSE_SAMPLES = 4000, 200
 LIVE_POINTS = 200
 # Each exploration aims for this share of the target error, so that a fault of twice the target shows.
@@ -66,7 +68,7 @@ class Verification:
     def coarse(self) -> None:
         """A short run on a guide that is adapted only if it has to be."""
         guide = self._search("nested sampling", self.model.starts, 200, 0.4 * self.target.remaining)[1]
-        for effort in range(1, EXTRA_ROUNDS + 2):
+        for effort in range(1, COARSE_TRIES + 1):
             drawn = self._run_engine(guide, fewest_live_points(guide), 6000 * effort**2, full=False)
             self.draws = [guide.draw(self.target, COARSE_SAMPLES, self.rng, full=True)]
             if self.run.complete:
