@@ -24,6 +24,7 @@ import nestcep
 # The budget of each model with a slow likelihood.
 CALLS = 15_000
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
+QUIET = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
 STARS = ["y-sct", "vx-per", "ls-pup", "kq-sco", "aq-pup", "rz-vel", "uu-mus", "vx-cyg"]
 
 
@@ -67,14 +68,43 @@ def timed_job(ranks, *arguments):
     return json.loads(output([*launcher(ranks), __file__, "job", json.dumps(arguments)]))
 
 
+def descendants(pid):
+    children = [int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()]
+    return [pid, *(found for child in children for found in descendants(child))]
+
+
+def signal_job(job, number):
+    for pid in descendants(job.pid)[::-1]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def taking_turns(lines, turns):
+    """Wall seconds of jobs that have the machine in turn, each for its own number of seconds.
+
+    A shared host's speed drifts by a fifth within minutes, so one job after the other would not be a fair race.
+    """
+    jobs, times = [], [0.0] * len(lines)
+    while len(jobs) < len(lines) or any(job.returncode is None for job in jobs):
+        for index, (line, turn) in enumerate(zip(lines, turns, strict=True)):
+            start = time.perf_counter()
+            if index == len(jobs):
+                jobs.append(subprocess.Popen(line, **QUIET))
+            if (job := jobs[index]).returncode is None:
+                signal_job(job, signal.SIGCONT)
+                try:
+                    if job.wait(turn):
+                        raise RuntimeError(f"{line} failed")
+                except subprocess.TimeoutExpired:
+                    signal_job(job, signal.SIGSTOP)
+                times[index] += time.perf_counter() - start
+    return times
+
+
 def speedup():
     header("job", "one process", "two ranks", "ratio")
-    times = []
-    for ranks in 1, 2:
-        with tempfile.TemporaryDirectory() as out:
-            start = time.perf_counter()
-            output(catalogue(STARS, ranks, out))
-            times.append(time.perf_counter() - start)
+    with tempfile.TemporaryDirectory() as out:
+        times = taking_turns([catalogue(STARS, ranks, f"{out}/{ranks}") for ranks in (1, 2)], (4, 2))
     points = [timed_job(ranks, "compute", "points", 1, 0.005)[0] for ranks in (1, 2)]
     for name, (one, two) in (f"a catalogue of {len(STARS)} stars", times), ("5 ms a call, spreading points", points):
         row(name, f"{one:.0f} s", f"{two:.0f} s", f"{one / two:.2f}")
@@ -90,11 +120,6 @@ def scaling():
         row(spread, f"{1000 * seconds:g} ms", *cells)
 
 
-def descendants(pid):
-    children = [int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()]
-    return [pid, *(found for child in children for found in descendants(child))]
-
-
 def kills():
     """Each job is killed at a random moment of its run, and resumed on 1 to 3 ranks."""
     rng, same, hits = np.random.default_rng(0), 0, 0
@@ -107,15 +132,11 @@ def kills():
         header("ranks", "killed after", "resumed on", "same result")
         while hits < 20:
             ranks, out = 1 + hits % 2, tempfile.mkdtemp(dir=folder)
-            with subprocess.Popen(
-                catalogue(STARS[:2], ranks, out), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            ) as job:
+            with subprocess.Popen(catalogue(STARS[:2], ranks, out), **QUIET) as job:
                 time.sleep(moment := rng.uniform(0.1, 1) * durations[ranks])
                 if job.poll() is not None:
                     continue
-                for pid in descendants(job.pid)[::-1]:
-                    with suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGKILL)
+                signal_job(job, signal.SIGKILL)
             hits += 1
             same += (matches := output(catalogue(STARS[:2], 1 + hits % 3, out)) == expected)
             row(ranks, f"{moment:.1f} s", 1 + hits % 3, "yes" if matches else "NO")
