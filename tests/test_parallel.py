@@ -2,11 +2,13 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from toys import polynomial, small_star, write_star
 
@@ -14,6 +16,7 @@ import nestcep
 from nestcep import priors
 from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.session import run_session
+from nestcep.parallel.parcels import Parcel, run_parcel
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 SCRIPT = """
@@ -43,6 +46,24 @@ def test_a_model_that_an_idle_worker_ran_ahead_counts_only_once_it_is_added():
     (alone, none), (beside, spare) = (run_session(climb, seed=0, jobs=jobs) for jobs in (1, 2))
     assert beside == alone
     assert (none, spare) == ([], [polynomial(4).name])
+
+
+def test_a_parcel_leaves_out_what_the_last_task_brought():
+    data, other = np.random.default_rng(0).random((2, 200, 50))
+    first, second = (
+        Parcel(
+            (
+                np.multiply,
+                (np.asfortranarray(data), n),
+            )
+        )
+        for n in (2, 3)
+    )
+    assert len(second.without(first.arrays)) < len(second.without(())) / 50
+    assert (pickle.loads(run_parcel(first.without(()))) == 2 * data).all()
+    assert (pickle.loads(run_parcel(second.without(first.arrays))) == 3 * data).all()
+    assert pickle.loads(run_parcel(Parcel((lambda array: array.flags.writeable, (other,))).without(())))
+    assert run_parcel(second.without(first.arrays)) is None
 
 
 def test_a_failing_model_is_named_and_the_others_finish(tmp_path):

@@ -5,7 +5,6 @@ import pickle
 import sys
 import time
 import traceback
-import zlib
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from queue import SimpleQueue
@@ -15,12 +14,16 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from nestcep.errors import InputError
+from nestcep.parallel.parcels import Parcel, run_parcel
 
 T = TypeVar("T")
 LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 # On a larger job, rank 0 has enough to do handing out tasks.
 MAX_RANKS_WITH_WORKING_ROOT = 32
 ARRIVAL_SECONDS = 600
+# The longest pause between polls, in seconds. Each of rank 0's interrupts the task that it runs. The other ranks pause
+# less, since within a node MPICH moves a result by only 8 kB for each poll of its sender.
+ROOT_PAUSE, PAUSE = 3e-3, 5e-5
 
 
 def find_communicator(comm: Any = None) -> Any:
@@ -53,9 +56,22 @@ def abort(status: int) -> None:
         mpi.COMM_WORLD.Abort(status)
 
 
-def _run_pickled(payload: bytes) -> bytes:
-    function, arguments = pickle.loads(zlib.decompress(payload))
-    return cloudpickle.dumps(function(*arguments))
+class _Elsewhere:
+    """Runs tasks on other ranks, one at a time. While all ranks are busy, that is always the same one."""
+
+    def __init__(self, others: Executor) -> None:
+        self.others, self.held = others, set[bytes]()
+
+    def __call__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        parcel = Parcel((function, arguments))
+        while (result := self.others.submit(run_parcel, parcel.without(self.held)).result()) is None:
+            self.held = set()
+        self.held = set(parcel.arrays)
+        return pickle.loads(result)
+
+
+def _here(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return function(*arguments)
 
 
 class _Ranks(Executor):
@@ -65,9 +81,8 @@ class _Ranks(Executor):
     """
 
     def __init__(self, others: Any, size: int) -> None:
-        self.others = others
         self.queue: SimpleQueue[tuple[Future, Callable[..., Any], tuple[Any, ...]] | None] = SimpleQueue()
-        takers = [self._here] * (size <= MAX_RANKS_WITH_WORKING_ROOT) + [self._elsewhere] * (size - 1)
+        takers = [*[_here] * (size <= MAX_RANKS_WITH_WORKING_ROOT), *(_Elsewhere(others) for _ in range(size - 1))]
         self.threads = [Thread(target=self._serve, args=(taker,), daemon=True) for taker in takers]
         for thread in self.threads:
             thread.start()
@@ -85,14 +100,6 @@ class _Ranks(Executor):
                     future.set_result(taker(function, arguments))
                 except BaseException as error:
                     future.set_exception(error)
-
-    def _here(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        return function(*arguments)
-
-    def _elsewhere(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        # Some MPI libraries move only a few kilobytes each time that the futures poll.
-        payload = zlib.compress(cloudpickle.dumps((function, arguments)), 1)
-        return pickle.loads(self.others.submit(_run_pickled, payload).result())
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for _ in self.threads:
@@ -126,6 +133,8 @@ def run_on_ranks(comm: Any, work: Callable[[Executor, int], T], agree: Callable[
     result: Any = None
     failure: Exception | None = None
     interval = sys.getswitchinterval()
+    # Not by the executor's own option, which would be the same on every rank.
+    os.environ.setdefault("MPI4PY_FUTURES_BACKOFF", str(PAUSE if comm.Get_rank() else ROOT_PAUSE))
     with MPICommExecutor(comm) as others:
         if others is not None:
             # Other ranks wait on this one's threads, which wait for the task that runs here to yield.
