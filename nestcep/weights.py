@@ -59,8 +59,8 @@ def pareto_k(log_w: np.ndarray) -> float:
     Above 0.7, their mean and its error cannot be trusted. Every run needs this, and importing ArviZ for it
     would take longer than most runs do.
     """
-    size = int(np.ceil(min(len(log_w) / 5, 3 * np.sqrt(len(log_w)))))
-    if size < 5 or log_w.max() == -np.inf:
+    size = int(np.ceil(min(np.sum(log_w > -np.inf) / 5, 3 * np.sqrt(len(log_w)))))  # zero weights have no tail
+    if size < 5:
         return np.inf
     largest = np.exp(np.sort(np.partition(log_w, -size - 1)[-size - 1 :]) - log_w.max())
     excess = largest[1:] - largest[0]

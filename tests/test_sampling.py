@@ -5,12 +5,16 @@ import problems
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import agrees, exact_log_z, polynomial
+from toys import Y, agrees, exact_log_z, polynomial
 
 import nestcep
 from nestcep import estimators, priors
+from nestcep.estimators.importance_sampling import mean_weight
 from nestcep.sampling.guide import Guide
+from nestcep.sampling.mixture import Mixture
 from nestcep.sampling.run import NestedRun
+from nestcep.sampling.sieve import Sieve
+from nestcep.sampling.target import Target
 from nestcep.weights import log_standard_normal, pareto_k
 
 ENGINES = ["dynesty", "ultranest"]
@@ -58,6 +62,18 @@ def test_a_guides_density_is_that_of_its_draws(seed, periodic):
     draws = guide.sample(20_000, rng)
     ratios = np.exp(log_standard_normal(draws / [0.3, 0.1]) - np.log(0.03) - guide.log_density(draws))
     assert abs(ratios.mean() - 1) < 5 * ratios.std() / np.sqrt(len(ratios)) < 0.25
+
+
+@given(st.floats(0, 0.07), st.integers(0, 1000))
+def test_a_sieve_saves_calls_and_has_no_bias_even_if_the_cheap_likelihood_is_off(offset, seed):
+    """By up to the posterior's width, which is as unlike as an N-body model lets it be."""
+    rng, target = np.random.default_rng(seed), Target(polynomial(2))
+    wide = Guide(Mixture(np.ones(1), np.zeros((1, 2)), np.eye(2)[None]))
+    sieve = Sieve.of(wide, Target(polynomial(2, Y + offset)), rng)
+    found = mean_weight(sieve.draw(target, 100_000, rng, full=True).log_w)
+    assert agrees(found, exact_log_z(2), 0.08)
+    assert found.diagnostics["pareto_k"] < 0.7
+    assert target.calls < 4000
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 from scipy.optimize import least_squares
 
-from nestcep.model import Model
 from nestcep.planets.explorer import explore
 from nestcep.planets.guide import PlanetGuide
 from nestcep.planets.guide_fitting import fit_guide
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.nbody import require_rebound, star_velocities
 from nestcep.priors import Uniform
-from nestcep.sampling.guide import SPREAD
+from nestcep.sampling.guide import SPREAD, Density
 from nestcep.sampling.optimiser import climb, laplace_mixture
+from nestcep.sampling.sieve import Sieve
 from nestcep.sampling.target import Target
-from nestcep.weights import log_mean, log_standard_normal, normalise, resample
+from nestcep.weights import effective_size, log_mean, log_standard_normal, normalise, resample
 
 # A transit needs an orbit that is about this near to edge on.
 TRANSIT_COSINE = 0.05
@@ -26,6 +26,8 @@ WIDENINGS = (1.5, 1.3)
 STARTS, TRIALS, DRAWS = 3, 300, 6000
 # ln of how much more mass the N-body peak must hold than the Keplerian guide sees, for the planets to have moved.
 MOVED = 2.0
+# The two likelihoods are alike if this share of the stable trials, and this many, stay effective under their ratio.
+ALIKE, FEWEST_ALIKE = 0.35, 20
 UNSTABLE = 1e6  # m/s
 
 
@@ -77,16 +79,17 @@ def _refit(
 
 def explore_interacting(
     likelihood: Interacting, target: Target, rng: np.random.Generator, effort: int, check: bool
-) -> tuple[str, PlanetGuide]:
+) -> tuple[str, Density]:
     """The Keplerian guide if the planets hardly interact, or else one about the peak that its draws lead to."""
     keplerian = Likelihood(likelihood.noise, likelihood.planets)
-    quick = Target(Model("Keplerian", keplerian.priors, keplerian, vectorized=True))
+    quick = keplerian.target()
     method, guide = explore(keplerian, quick, rng, effort, check)
     draws = guide.draw(quick, DRAWS, rng, full=False)
     chosen = resample(normalise(draws.log_w), TRIALS, rng)
     log_ratios = target.log_l(draws.z[chosen]) - draws.log_l[chosen]
-    if log_ratios.std() < 1:
-        return method, guide
+    stable = np.sum(log_ratios > -UNSTABLE)
+    if effective_size(log_ratios) > max(ALIKE * stable, FEWEST_ALIKE):
+        return f"{method}, sieved by the Keplerian likelihood", Sieve.of(guide, quick, rng)
 
     def log_p(z: np.ndarray) -> np.ndarray:
         return target.log_l(z) + log_standard_normal(z)

@@ -7,8 +7,10 @@ import numpy as np
 from nestcep.joint_prior import NamedPriors
 from nestcep.kepler import orbit_velocities
 from nestcep.linear import draw_gaussian, integrate_gaussian
+from nestcep.model import Model
 from nestcep.planets.noise import Noise
 from nestcep.planets.orbits import Planet
+from nestcep.sampling.target import Target
 from nestcep.weights import LOG_2PI
 
 
@@ -23,6 +25,10 @@ class Likelihood:
         self._own_priors = [NamedPriors(planet.priors) for planet in planets]
         self.ndim, self.names = len(self.prior.names), self.prior.names + tuple(noise.linear)
         self.log_constant = -len(noise.time) * LOG_2PI / 2
+
+    def target(self) -> Target:
+        """For a search that stands in for that of a dearer model, whose budget these calls do not count against."""
+        return Target(Model("stand-in", self.priors, self, vectorized=True))
 
     def given(self, points: np.ndarray) -> Mapping[str, np.ndarray]:
         return dict(zip(self.names, points.T, strict=False))

@@ -53,24 +53,20 @@ def star_velocities(time: np.ndarray, elements: np.ndarray, sin_i: np.ndarray, s
     velocities = np.full((len(elements), len(time)), np.nan)
     order = np.argsort(np.abs(time))
     sides = [(order[time[order] >= 0], 1), (order[time[order] < 0], -1)]
-    for point, own in enumerate(elements):
-        own = own[np.argsort(own[:, 0])]
-        period, amplitude, e = own[:, :3].T
-        step = STEP * (period * (1 - e) ** 1.5).min()
-        masses, axes, inner = np.zeros(len(own)), np.zeros(len(own)), stellar_mass
-        for i in range(len(own)):  # each orbits all that is inside it
-            masses[i], axes[i] = mass_and_axis(period[i], amplitude[i] / sin_i[point], e[i], inner)
-            inner += masses[i] * GM_EARTH / GM_SUN
-        crossing = (axes[:-1] * (1 + e[:-1]) >= axes[1:] * (1 - e[1:])).any()
-        if crossing or not np.ptp(np.append(time, 0)) < MAX_STEPS * step or not inner < 2 * stellar_mass:
-            continue
-        gm = DAY**2 / AU**3
-        start = _start(own, masses * GM_EARTH * gm, stellar_mass * GM_SUN * gm)
-        for rows, sign in sides:
-            simulation = start.copy()
-            velocities[point, rows] = _follow(simulation, time[rows].tolist(), sign * step)
-            if not all(0 < orbit.a < 2 * axes[-1] for orbit in simulation.orbits()):
+    elements = np.take_along_axis(elements, np.argsort(elements[:, :, :1], axis=1), axis=1)
+    period, amplitude, e = elements[:, :, :3].T
+    steps, inner = STEP * (period * (1 - e) ** 1.5).min(axis=0), np.full(len(elements), float(stellar_mass))
+    masses, axes = np.empty((2, *period.shape))
+    for i in range(len(period)):  # each orbits all that is inside it
+        masses[i], axes[i] = mass_and_axis(period[i], amplitude[i] / sin_i, e[i], inner)
+        inner += masses[i] * GM_EARTH / GM_SUN
+    apart = (axes[:-1] * (1 + e[:-1]) < axes[1:] * (1 - e[1:])).all(axis=0)
+    gm = DAY**2 / AU**3
+    for point in np.flatnonzero(apart & (np.ptp(np.append(time, 0)) < MAX_STEPS * steps) & (inner < 2 * stellar_mass)):
+        start = _start(elements[point], masses[:, point] * GM_EARTH * gm, stellar_mass * GM_SUN * gm)
+        for (rows, sign), simulation in zip(sides, (start.copy(), start), strict=True):
+            velocities[point, rows] = _follow(simulation, time[rows].tolist(), sign * steps[point])
+            if not all(0 < orbit.a < 2 * axes[-1, point] for orbit in simulation.orbits()):
                 velocities[point] = np.nan
                 break
-        velocities[point] *= AU / DAY * sin_i[point]
-    return velocities
+    return velocities * (AU / DAY * sin_i[:, None])
