@@ -19,7 +19,8 @@ from nestcep.planets.masses import mass_and_axis
 from nestcep.planets.models import likelihood_of
 from nestcep.planets.noise import Noise
 from nestcep.planets.response import rough_velocities
-from nestcep.weights import log_standard_normal
+from nestcep.sampling.target import Target
+from nestcep.weights import log_mean, log_standard_normal
 
 
 def keplerian(time, period, k, e, omega, anomaly):
@@ -129,6 +130,19 @@ def test_reference_evidences(shared, case, count):
     result = nestcep.evidence(planets.build_model(eprv3_system(shared, *case), count), seed=1)
     assert result.verdict == "verified"
     assert result.log_z / np.log(10) == pytest.approx(EPRV3[case][count], abs=0.05)
+
+
+def test_planets_are_found_that_a_gaussian_process_could_pass_for():
+    """A process of under 0.3 m/s is lost in the noise. So its prior share of the white evidence is a lower bound."""
+    pair = np.array([[[17.3, 9.0, 0.1, 1.0, 2.0], [71.9, 6.0, 0.2, 4.0, 0.5]]])
+
+    def log_z(check, **config):
+        model = planets.build_model(system(lambda t: orbit_velocities(t, pair)[0], 100, **config), 2)
+        target, rng = Target(model), np.random.default_rng(0)
+        return log_mean(model.explorer(target, rng, 1, check)[1].draw(target, 20_000, rng, full=True).log_w)
+
+    bound = log_z(False) + np.log(np.log(1.3) / np.log(100))
+    assert min(log_z(check, gp={}) for check in (False, True)) > bound
 
 
 def test_the_command_finds_a_planet_and_reports_a_drift_as_a_drift(nestcep_command, tmp_path):

@@ -1,9 +1,12 @@
 """From radial velocities to the number of planets and their orbits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.result import Comparison
@@ -24,8 +27,9 @@ ODDS_PER_PLANET = 1 / 3
 FIRST_RUNGS = 3
 # The default of max_planets. An integration costs a thousand Keplerian calls, and more for each short period.
 CAPS = {"keplerian": 8, "nbody": 2}
-# The default budget of one count, which is some minutes: for white noise, and where each call factorises a covariance.
-CALLS, DENSE_CALLS = 3_000_000, 1_200_000
+# The default budget of one count, which is some minutes. Where each call factorises a covariance, it falls as 1 / rows
+# between these numbers of rows.
+CALLS, DENSE_ROWS = 3_000_000, (80, 200)
 FEWEST_CALLS = 500_000
 
 
@@ -70,32 +74,38 @@ def first_models(system: System) -> list[Model]:
 
 
 def _climb(
-    campaign: Campaign, rungs: dict[int, list[Likelihood]], priors: dict[int, float]
+    campaign: Campaign, likelihoods_of: Callable[[int], list[Likelihood]], priors: dict[int, float]
 ) -> tuple[dict[str, Likelihood], float]:
     """Add counts until the top one is improbable. Returns each model's likelihood, and the top count's probability.
 
     An idle worker runs the next count meanwhile. That is added only if it is needed, so the result is the same
     for any number of workers.
     """
-    counts, likelihoods, top = list(rungs), dict[str, Likelihood](), 1.0
+    counts, likelihoods, top = list(priors), dict[str, Likelihood](), 1.0
+
+    @cache
+    def models(count: int) -> list[Model]:
+        own = [(model_of(likelihood), likelihood) for likelihood in likelihoods_of(count)]
+        likelihoods.update({model.name: likelihood for model, likelihood in own})
+        return [model for model, _ in own]
+
     for index, step in enumerate([counts[:FIRST_RUNGS], *([count] for count in counts[FIRST_RUNGS:])]):
-        own = [(model_of(likelihood), likelihood, count) for count in step for likelihood in rungs[count]]
-        ahead = [model_of(likelihood) for likelihood in rungs.get(step[-1] + 1, [])] if index else []
-        weights = {model.name: priors[count] / len(rungs[count]) for model, _, count in own}
-        campaign.add([model for model, *_ in own], weights, ahead)
-        likelihoods |= {model.name: likelihood for model, likelihood, _ in own}
+        weights = {model.name: priors[count] / len(models(count)) for count in step for model in models(count)}
+        ahead = models(step[-1] + 1) if index and step[-1] < counts[-1] else []
+        campaign.add([model for count in step for model in models(count)], weights, ahead)
         if (top := campaign.so_far().marginal("n_planets")[step[-1]][0]) < TOP_PROBABILITY:
             break
-    return likelihoods, top
+    return {name: likelihoods[name] for name in campaign.models}, top
 
 
 def analyse_in(session: Session, system: System) -> Comparison:
     noise, priors = Noise(system), count_priors(system.config)
-    budget = session.settings.max_calls or (DENSE_CALLS if noise.is_dense else CALLS)
+    rows = int(np.clip(len(noise.time) * noise.is_dense, *DENSE_ROWS))
+    budget = session.settings.max_calls or CALLS * DENSE_ROWS[0] // rows
     if budget < FEWEST_CALLS:
         raise InputError(f"a planet search needs max_calls of at least {FEWEST_CALLS:,}; exploring takes much of that.")
     campaign = Campaign(replace(session, settings=replace(session.settings, max_calls=budget)), title=system.name)
-    likelihoods, top = _climb(campaign, {count: rung(system, noise, count) for count in priors}, priors)
+    likelihoods, top = _climb(campaign, partial(rung, system, noise), priors)
     result = campaign.finish()
     notes = [
         f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."

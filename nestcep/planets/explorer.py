@@ -1,6 +1,8 @@
 """Finding every arrangement of planets that the data allow, with many Markov chains at once."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from itertools import combinations
 
@@ -181,6 +183,12 @@ class _Chains:
         """The margin covers the scatter within a mode, and a faint planet's broad floor beside its sharp peaks."""
         return log_p > log_p.max() - 14 - 3 * np.sqrt(self.z.shape[1])
 
+    def settle_noise(self) -> None:
+        for _ in range(10 + 5 * len(self.noise.priors)):
+            self.walk_noise()
+            self.cull()
+        self.retune()
+
     def settle(self) -> None:
         """Burn in, and restart the chains that stay low throughout, such as those that split one signal between two
         planets. A faint planet's floor is low too, but the jumps bring it back."""
@@ -193,6 +201,13 @@ class _Chains:
     def cull(self) -> None:
         """Restart the chains that are hopelessly far below the best from ones that are not."""
         self._keep(self._hopeful(self._log_p()))
+
+    def take_in(self, others: "_Chains") -> None:
+        """Put the `others` in place of some of these, unless they are hopeless."""
+        size, top = len(others.z), max(self._log_p().max(), others._log_p().max())
+        places = np.flatnonzero(self._hopeful(np.append(others._log_p(), top))[:size])
+        self.z[places], self.log_l[places] = others.z[places], others.log_l[places]
+        self.cull()
 
     def _keep(self, good: np.ndarray) -> None:
         donors = self.rng.choice(np.flatnonzero(good), np.sum(~good))
@@ -250,10 +265,23 @@ def _without_planets(likelihood: Likelihood, target: Target, size: int, rng: np.
     for beta in np.geomspace(0.03, 1, NOISE_ANNEALING * likelihood.noise.is_dense):
         chains.beta = beta
         chains.walk_noise()
-    for _ in range(10 + 5 * len(likelihood.noise.priors)):
-        chains.walk_noise()
-        chains.cull()
-    chains.retune()
+    chains.settle_noise()
+    return chains
+
+
+def _before_the_gp(
+    likelihood: Likelihood, target: Target, size: int, rng: np.random.Generator, search: Callable[[_Chains], None]
+) -> _Chains:
+    """Chains that found their planets in white noise. Once a Gaussian process has taken up a signal, no single move
+    hands it to a planet."""
+    noise = copy(likelihood.noise)
+    noise.gp = None
+    white = Likelihood(noise, likelihood.planets)
+    search(first := _without_planets(white, white.target(), size, rng))
+    first.z[:, likelihood.names.index("gp_amplitude")] = -3
+    chains = _Chains(likelihood, target, first.z, rng)
+    chains.settle_noise()
+    chains.settle()
     return chains
 
 
@@ -272,8 +300,10 @@ def explore(
     likelihood: Likelihood, target: Target, rng: np.random.Generator, effort: int, check: bool
 ) -> tuple[str, PlanetGuide]:
     """The guide adds planets one by one, and the check anneals them all at once."""
-    chains = _without_planets(likelihood, target, CHAINS * effort, rng)
-    (_all_at_once if check else _one_by_one)(chains)
+    search = _all_at_once if check else _one_by_one
+    search(chains := _without_planets(likelihood, target, CHAINS * effort, rng))
     chains.settle()
+    if "gp_amplitude" in likelihood.names:
+        chains.take_in(_before_the_gp(likelihood, target, CHAINS * effort * 2 // 5, rng, search))
     method = f"{len(chains.z)} chains with periodogram jumps, {'annealed' if check else 'adding planets in turn'}"
     return method, _fit(chains, chains.z, np.full(len(chains.z), 1 / len(chains.z)), rng, SPREAD)
