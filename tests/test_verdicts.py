@@ -10,7 +10,9 @@ from toys import agrees, exact_log_z, polynomial, small_star
 
 import nestcep
 from nestcep import cepheid, priors
+from nestcep.comparison.settings import Settings
 from nestcep.comparison.verdict import find_problems
+from nestcep.comparison.verification import survey
 from nestcep.estimators import Estimate
 from nestcep.sampling.guide import Guide
 from nestcep.sampling.mixture import Mixture
@@ -97,6 +99,12 @@ def test_the_budget_holds_and_a_short_run_is_never_wrongly_verified(budget):
     else:
         assert "max_calls" in result.message
     assert budget > 2000 or result.verdict == "unverified"
+
+
+def test_a_coarse_run_on_a_poor_guide_stops_at_its_budget():
+    model = two_modes(explorer=lambda *_: ("the prior", Guide(Mixture(np.ones(1), np.zeros((1, 5)), np.eye(5)[None]))))
+    free, held = (survey(model, Settings.of(seed=1, max_calls=budget)).calls for budget in (10**7, 5000))
+    assert held <= 5000 < free
 
 
 def test_the_target_error_is_met():

@@ -35,7 +35,7 @@ from nestcep.weights import effective_size, normalise, resample
 
 EXTRA_ROUNDS = 3
 # A coarse run that never ends sends its model to be verified, which costs far more than another try.
-COARSE_TRIES = 7
+COARSE_TRIES, COARSE_CALLS = 7, 6000
 SAMPLES, COARSE_SAMPLES = 4000, 200
 LIVE_POINTS = 200
 # Each exploration aims for this share of the target error, so that a fault of twice the target shows.
@@ -69,11 +69,12 @@ class Verification:
         """A short run on a guide that is adapted only if it has to be."""
         guide = self._search("nested sampling", self.model.starts, 200, 0.4 * self.target.remaining)[1]
         for effort in range(1, COARSE_TRIES + 1):
-            drawn = self._run_engine(guide, fewest_live_points(guide), 6000 * effort**2, full=False)
+            calls = min(COARSE_CALLS * effort**2, self.target.remaining - COARSE_SAMPLES)
+            drawn = self._run_engine(guide, fewest_live_points(guide), calls, full=False)
             self.draws = [guide.draw(self.target, COARSE_SAMPLES, self.rng, full=True)]
-            if self.run.complete:
+            if self.run.complete or effort == COARSE_TRIES or (left := self.target.remaining) < COARSE_CALLS:
                 break
-            guide = adapt(self.target, [guide], self.rng, effort=effort, drawn=drawn, refits=0)
+            guide = adapt(self.target, [guide], self.rng, effort=effort, max_calls=left / 2, drawn=drawn, refits=0)
         estimates = {"nested": nested(self.run), "reweighted": mean_weight(self.draws[0].log_w)}
         self.rounds.append(Round("a coarse run", estimates, [] if self.run.complete else ["the run was cut short"]))
 
