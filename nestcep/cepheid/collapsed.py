@@ -8,13 +8,13 @@ import numpy as np
 
 from nestcep.cepheid.bases import CURVES
 from nestcep.cepheid.binary import ORBIT, orbit_velocity
-from nestcep.cepheid.full import FullLikelihood, gain, log_parallax_likelihood, offset_names
+from nestcep.cepheid.full import FullLikelihood, gain, log_normal, log_parallax_likelihood, offset_names
 from nestcep.cepheid.kernel.inputs import CurveRows, SizeRows
 from nestcep.cepheid.kernel.lanes import from_lanes, to_lanes
 from nestcep.cepheid.kernel.solve import collapse
 from nestcep.cepheid.problem import Problem
 from nestcep.priors import GPrior, Normal, Prior
-from nestcep.weights import LOG_2PI, log_standard_normal
+from nestcep.weights import log_standard_normal
 
 # To read off the density of a pair of coefficients at zero, they are pinned there this much more tightly than
 # the data hold them.
@@ -58,7 +58,12 @@ class CollapsedLikelihood:
         self.scales = [names.index(f"sigma_{k}") for k in problem.rows] + [names.index(f"tau_{k}") for k in orders]
         self.counts = np.array([len(rows) for rows in data + pseudo_data[:-1]])
         self.log_constant = np.log(prior_rows.diagonal()).sum()
-        self.log_constant -= sum(r.log_errors + len(r.series) * LOG_2PI / 2 for r in problem.rows.values())
+        self.log_constant += sum(log_normal(0.0, 1.0, len(r.series), r.log_errors) for r in problem.rows.values())
+
+    @property
+    def _table(self) -> np.ndarray | None:
+        """None for harmonics, which the kernel sums by stretches."""
+        return self.problem.basis.table(max(self.orders.values()))
 
     def _columns(self, names: tuple[str, ...]) -> list[int]:
         return [self.index[name] for name in names]
@@ -71,10 +76,10 @@ class CollapsedLikelihood:
     def _curve_rows(self, kind: str) -> CurveRows:
         """Empty where there is no such curve, or where `_fixed_design` holds it."""
         if not (self.phases_vary and kind in self.orders):
-            nothing = np.empty((0, 0), complex) if self.problem.basis.name == "fourier" else np.empty(0)
+            nothing = np.empty((0, 0), complex) if self._table is None else np.empty(0)
             return CurveRows(np.empty((0, 3)), nothing, nothing, np.empty(0, int), 0, 0, 0, 0)
         order, rows = self.orders[kind], self.problem.rows[kind]
-        if self.problem.basis.name == "fourier":
+        if self._table is None:
             timing, value, weight, source = self.problem.stretches[kind]
             value, weight = value[:, : order + 1].copy(), weight[:, : 2 * order + 1].copy()
         else:
@@ -148,8 +153,7 @@ class CollapsedLikelihood:
         phases = [given.get(name, np.zeros(len(points))) for name in ("phase_shift", "phase_rate", "phase_curvature")]
         geometry = np.column_stack([given["phi0"], gain(self.problem, given), *phases])
         lanes = [to_lanes(array) for array in (geometry, factors, last_row, orbit, nothing if noise is None else noise)]
-        table = self.problem.basis.table(max(self.orders.values()))
-        curves = (self.curves, None) if table is None else (None, (*self.curves, table))
+        curves = (self.curves, None) if self._table is None else (None, (*self.curves, self._table))
         log_det, least = from_lanes(collapse(constants, *curves, self.sizes, *lanes, inverse), len(points)).T
         log_l = self.log_constant - np.log(scales) @ self.counts - (log_det + least) / 2
         return (

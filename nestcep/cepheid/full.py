@@ -12,6 +12,7 @@ from nestcep.cepheid.rows import Rows
 from nestcep.weights import LOG_2PI
 
 Parameters = Mapping[str, np.ndarray]
+Values = np.ndarray | float
 
 
 def offset_names(rows: Rows) -> tuple[str, ...]:
@@ -23,14 +24,15 @@ def gain(problem: Problem, parameters: Parameters) -> np.ndarray:
     return angular_gain(problem.ephemeris.period, projection, parameters["distance_statistical"])
 
 
-def log_parallax_likelihood(problem: Problem, parameters: Parameters) -> np.ndarray | float:
+def log_parallax_likelihood(problem: Problem, parameters: Parameters) -> Values:
     parallax, error = problem.star.options.parallax, problem.star.options.parallax_error
     if parallax is None or error is None:
         return 0.0
     return -0.5 * (((1000 / parameters["distance_statistical"] - parallax) / error) ** 2 + LOG_2PI) - np.log(error)
 
 
-def _log_normal(squares: np.ndarray, scale: np.ndarray, count: int, log_errors: np.ndarray | float) -> np.ndarray:
+def log_normal(squares: Values, scale: Values, count: int, log_errors: Values) -> np.ndarray:
+    """ln L of `count` rows with this χ² and Σ ln error, once their errors are multiplied by `scale`."""
     return -squares / (2 * scale**2) - count * (np.log(scale) + LOG_2PI / 2) - log_errors
 
 
@@ -98,13 +100,13 @@ class Curves:
     def pointwise(self, kind: str) -> np.ndarray:
         """ln L of each row."""
         error = self.problem.rows[kind].series.error
-        log_l = _log_normal(np.square(self.residuals(kind) / error), self._column(f"sigma_{kind}"), 1, np.log(error))
+        log_l = log_normal(np.square(self.residuals(kind) / error), self._column(f"sigma_{kind}"), 1, np.log(error))
         return np.where(np.isnan(log_l), -np.inf, log_l)
 
     def log_likelihood(self, kind: str) -> np.ndarray:
         """ln L (n,) of all of a kind's rows."""
         rows = self.problem.rows[kind]
-        return _log_normal(self.misfit(kind), self.parameters[f"sigma_{kind}"], len(rows.series), rows.log_errors)
+        return log_normal(self.misfit(kind), self.parameters[f"sigma_{kind}"], len(rows.series), rows.log_errors)
 
 
 class FullLikelihood:

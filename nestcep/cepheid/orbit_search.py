@@ -56,8 +56,7 @@ def search_orbit(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> 
     best = max(clouds, key=lambda cloud: cloud.log_z)
     points = model.prior.from_normal(best.z[resample(best.weights, 200, rng)])
     curve = orbit_velocity(series.time, dict(zip(model.names, points.T, strict=True))).mean(axis=0)
-    mixtures = tuple(c.mixture or Guide.fit(c.z, c.weights, rng).mixture for c in clouds)
-    return OrbitSearch(mixtures, curve)
+    return OrbitSearch(tuple(c.mixture or Guide.fit(c.z, c.weights, rng).mixture for c in clouds), curve)
 
 
 def orbit_periodogram(rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> Proposal:

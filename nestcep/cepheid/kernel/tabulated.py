@@ -8,7 +8,7 @@ from nestcep.cepheid.kernel.inputs import CurveRows, SizeRows, linearise, phase
 from nestcep.cepheid.kernel.lanes import LANES, set_products
 from nestcep.compiled import compiled, inlined
 
-# Rows go in groups that stay in the cache.
+# Rows go in groups that stay in the cache. An even size leaves room to pad an odd last group.
 GROUP = 32
 
 
@@ -79,7 +79,7 @@ def add_curve(
 ) -> None:
     """A curve's rows of the matrix, at each lane's own phases."""
     first, size = rows.first_column, 2 * rows.order
-    terms, root = np.empty((size + 1, GROUP + 1, LANES)), np.empty(LANES)
+    terms, root = np.empty((size + 1, GROUP, LANES)), np.empty(LANES)
     for row in range(len(rows.value)):
         at = row % GROUP
         _look_up(terms[:size], at, table, rows.timing, row, point, False)
@@ -98,7 +98,7 @@ def add_sizes(
 ) -> None:
     """Add Σ w x xᵀ to the rows of the coefficients and the data."""
     lights, size = 2 * rows.light_order, 2 * rows.light_order + len(rows.velocity)
-    terms, swing, root = np.empty((size + 1, GROUP + 1, LANES)), np.empty(LANES), np.empty(LANES)
+    terms, swing, root = np.empty((size + 1, GROUP, LANES)), np.empty(LANES), np.empty(LANES)
     first = len(matrix) - len(terms)
     for row in range(len(rows.value)):
         at, per_light = row % GROUP, rows.per_light[row]
