@@ -18,6 +18,8 @@ from nestcep.samples import Samples
 from nestcep.series import Series
 
 FIRST_ORDERS = 12
+# A period is in doubt if the curve leaves this share of the scatter, and that is this many times the errors.
+POOR_FIT, POOR_SCALE = 0.7, 3
 LABELS = {"phi21": ["φ21", "rad"], "phi31": ["φ31", "rad"], "sigma": ["error scale", ""]}
 
 
@@ -63,9 +65,10 @@ def _present(curve: Curve, result: Comparison) -> Presentation:
     residuals = series.value - result.predict(series.time, samples=100).mean
     panel = Panel(
         "phase",
-        "value",
+        f"value ({curve.unit})" if curve.unit else "value",
         [*points(phase, series.value, error), band(PHASES, averaged.samples)],
         points(phase, residuals, error),
+        invert_y=curve.unit == "mag",
     )
     names = [
         name
@@ -77,14 +80,19 @@ def _present(curve: Curve, result: Comparison) -> Presentation:
         for name in ("R21", "R31")
         if name in names and (share := result.average(name).probability) < 0.95
     ]
+    if residuals.std() > POOR_FIT * series.value.std() and (scale := result.average("sigma").median) > POOR_SCALE:
+        notes.insert(
+            0, f"The curve leaves most of the scatter, which is {scale:.0f} times the errors. Check the period."
+        )
+    labels = LABELS | {name: [name, curve.unit] for name in ("A1", "mean")}
     curve_json = {"epoch": epoch, "period": curve.period, "phase": PHASES.tolist()} | averaged.as_dict()
     return Presentation(
         title=curve.name,
         averaged=names,
-        labels=LABELS,
+        labels=labels,
         featured="R21" if "R21" in names else "A1",
         corners=[
-            Presentation(labels=LABELS).corner(
+            Presentation(labels=labels).corner(
                 result.best.name,
                 result.best.samples,
                 [n for n in (*names[:5], "sigma") if n in result.best.samples],

@@ -15,6 +15,7 @@ from nestcep.storage.measurements import (
     MAGNITUDE_NAMES,
     VELOCITY_NAMES,
     Quantity,
+    column_for,
     open_table,
     read_series,
 )
@@ -25,11 +26,15 @@ MAX_ORDER = 30
 
 @dataclass(frozen=True)
 class Curve:
-    """Phase is counted from the first time. A blank error is the median one, or else a tenth of the values' spread."""
+    """Phase is counted from the first time. A blank error is the median one, or else a tenth of the values' spread.
+
+    Values whose `unit` is "mag" are drawn with the bright end up.
+    """
 
     name: str
     series: Series
     period: float
+    unit: str = ""
 
     def __post_init__(self) -> None:
         if not 0 < self.period < np.inf:
@@ -64,4 +69,10 @@ def read_curve(path: Path, period: float, column: str | None = None, band: str |
         raise table.error("--band needs a band column. For a column per band, use --column.")
     if column is None and table.names and table.find(VALUE.aliases) is None:
         raise table.error(f"no column of values among {', '.join(table.names)}. Name it with --column.")
-    return Curve(path.stem, read_series(table, spec, VALUE, wide=column is not None).series, period)
+    series, at = (
+        read_series(table, spec, VALUE, wide=column is not None).series,
+        column_for(table, spec, "value", VALUE.aliases),
+    )
+    if at is None or not table.names:
+        return Curve(path.stem, series, period)
+    return Curve(path.stem, series, period, table.unit(at) or "mag" * ("mag" in table.names[at].lower()))

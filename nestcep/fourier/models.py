@@ -6,10 +6,48 @@ import numpy as np
 
 from nestcep import harmonics
 from nestcep.fourier.curve import Curve
-from nestcep.linear import draw_gaussian, integrate_gaussian
 from nestcep.model import Collapsed, Model
 from nestcep.priors import GPrior, LogUniform, Normal
-from nestcep.weights import LOG_2PI
+from nestcep.weights import LOG_2PI, log_standard_normal
+
+
+class _Diagonalised:
+    """The linear parameters' posterior, in coordinates w where the harmonics' prior and data are both diagonal. Only
+    the mean is tied to the others, so a point costs a sum over the harmonics and no factorisation.
+
+    `white` holds the rows over their errors: ones, harmonics, and values less the mean's prior mean.
+    """
+
+    def __init__(self, white: np.ndarray, root: np.ndarray, mean_sd: float) -> None:
+        unit = np.linalg.solve(root.T, white[:, 1:-1].T)
+        self.sizes, vectors = np.linalg.eigh(unit @ unit.T)
+        self.to_harmonics, self.mean_sd, ends = np.linalg.solve(root, vectors), mean_sd, white[:, [0, -1]]
+        self.with_mean, self.with_data = (vectors.T @ unit @ ends).T
+        self.ends = (ends.T @ ends)[np.triu_indices(2)]
+        self.products = np.column_stack([self.with_mean**2, self.with_mean * self.with_data, self.with_data**2])
+
+    def _solve(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The precisions of w (n, harmonics); and with w integrated out, the mean's precision and value, and χ²."""
+        weight = points[:, :1] ** -2
+        precisions = self.sizes * weight + points[:, 1:2] ** -2
+        own, pull, squares = (weight * (self.ends - weight / precisions @ self.products)).T
+        own = own + self.mean_sd**-2
+        return precisions, own, pull / own, squares - pull**2 / own
+
+    def log_integral(self, points: np.ndarray) -> np.ndarray:
+        """ln ∫ exp(−χ² / 2) over the linear parameters' prior."""
+        precisions, own, _, squares = self._solve(points)
+        log_det = np.log(precisions * points[:, 1:2] ** 2).sum(axis=1) + np.log(own * self.mean_sd**2)
+        return -(log_det + squares) / 2
+
+    def draw(self, points: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the harmonics, and ln of their density."""
+        precisions, own, mean, _ = self._solve(points)
+        mean = (mean + noise[:, 0] / np.sqrt(own))[:, None]
+        w = (self.with_data - self.with_mean * mean) / (points[:, :1] ** 2 * precisions)
+        w += noise[:, 1:] / np.sqrt(precisions)
+        log_det = (np.log(precisions).sum(axis=1) + np.log(own)) / 2 - np.linalg.slogdet(self.to_harmonics)[1]
+        return np.hstack([mean, w @ self.to_harmonics.T]), log_standard_normal(noise) + log_det
 
 
 class _Likelihood:
@@ -17,45 +55,29 @@ class _Likelihood:
 
     def __init__(self, curve: Curve, order: int) -> None:
         self.curve, self.order, series = curve, order, curve.series
-        self.centre = float(np.median(series.value))
+        self.centre, mean_sd = float(np.median(series.value)), 10 * series.value.std()
         design = self.design(series.time)
-        self.mean_prior, self.g_prior = (
-            Normal(self.centre, 10 * series.value.std()),
-            GPrior(np.sqrt(2) * design[:, 1:], "tau"),
-        )
+        self.mean_prior, self.g_prior = Normal(self.centre, mean_sd), GPrior(np.sqrt(2) * design[:, 1:], "tau")
         white = np.column_stack([design, series.value - self.centre]) / curve.errors[:, None]
         self.gram, self.log_constant = white.T @ white, -(np.log(curve.errors) + LOG_2PI / 2).sum()
+        self.linear = _Diagonalised(white, self.g_prior.root, mean_sd)
+        self.lower = _Diagonalised(np.delete(white, [-3, -2], axis=1), self.g_prior.root[:-2, :-2], mean_sd)
 
     def design(self, time: np.ndarray) -> np.ndarray:
         return np.column_stack([np.ones(len(time)), harmonics.columns(self.curve.angle(time), self.order)])
-
-    def _conditional(self, points: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """ln of the collapsed likelihood with only the first `size` linear parameters, and the Cholesky factors."""
-        sigma, tau = points[:, 0, None, None], points[:, 1, None, None]
-        kept, root, mean_sd = (
-            [*range(size), -1],
-            self.g_prior.root[: size - 1, : size - 1],
-            self.mean_prior.resolve({})[1],
-        )
-        matrices = self.gram[np.ix_(kept, kept)] / sigma**2
-        matrices[:, 1:-1, 1:-1] += root.T @ root / tau**2
-        matrices[:, 0, 0] += mean_sd**-2
-        log_prior = np.log(np.diag(root)).sum() - (size - 1) * np.log(points[:, 1]) - np.log(mean_sd)
-        log_integral, roots = integrate_gaussian(matrices)
-        return self._log_norm(points) + log_prior + log_integral, roots
 
     def _log_norm(self, points: np.ndarray) -> np.ndarray:
         return self.log_constant - len(self.curve.errors) * np.log(points[:, 0])
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        return self._conditional(points, 2 * self.order + 1)[0]
+        return self._log_norm(points) + self.linear.log_integral(points)
 
     def log_null_ratio(self, points: np.ndarray) -> np.ndarray:
         """The top pair's conditional posterior density at zero over its prior's, by Bayes' theorem."""
-        return self._conditional(points, 2 * self.order - 1)[0] - self(points)
+        return self.lower.log_integral(points) - self.linear.log_integral(points)
 
     def draw(self, points: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        linear, log_g = draw_gaussian(self._conditional(points, 2 * self.order + 1)[1], noise)
+        linear, log_g = self.linear.draw(points, noise)
         linear[:, 0] += self.centre
         log_prior = self.mean_prior.log_density(linear[:, 0]) + self.g_prior.log_density(
             linear[:, 1:], {"tau": points[:, 1]}
