@@ -9,6 +9,7 @@ from nestcep.cepheid.chain_analysis import run_chains
 from nestcep.cepheid.exhibits import present
 from nestcep.cepheid.models import collapsed_model
 from nestcep.cepheid.options import Options
+from nestcep.cepheid.plausibility import check_stated_distance
 from nestcep.cepheid.problem import Problem
 from nestcep.cepheid.quantities import add_quantities, error_budget
 from nestcep.cepheid.star import Star
@@ -72,6 +73,7 @@ def first_models(star: Star) -> list[Model]:
 
 def analyse_in(session: Session, star: Star) -> Comparison:
     problem, chains = session.runner.call(Problem.of, star), None
+    check_stated_distance(problem)
     if star.options.method == "bisector":
         result = Traditional(problem.variants[star.options.basis]).result(session.settings)
     elif star.options.method == "rjmcmc":

@@ -8,6 +8,7 @@ import numpy as np
 
 from nestcep.cepheid.binary import ORBIT
 from nestcep.cepheid.charts import star_charts
+from nestcep.cepheid.plausibility import doubts
 from nestcep.cepheid.problem import Problem
 from nestcep.cepheid.quantities import Systematic
 from nestcep.cepheid.traditional import Traditional
@@ -162,6 +163,13 @@ def _corners(result: Comparison) -> list[Corner]:
     return corners + orbits[:1]
 
 
+def _reaches_prior_tails(problem: Problem, result: Comparison, name: str) -> bool:
+    """Whether the 95% interval goes beyond the middle 90% of the prior."""
+    low, high = np.percentile(result.average(name).samples, [2.5, 97.5])
+    least, most = problem.priors[name].transform([0.05, 0.95])
+    return bool(low < least or high > most)
+
+
 def present(
     problem: Problem, result: Comparison, budget: Mapping[str, Systematic], chains: dict[str, Any] | None
 ) -> Presentation:
@@ -183,6 +191,10 @@ def present(
             "The data do not constrain the distance: the change in angular size is too faint to measure. "
             "Do not quote the distance, or anything that follows from it.",
         )
+    elif "p" in samples and _reaches_prior_tails(problem, result, "p"):
+        headline = "projection factor not constrained"
+        notes.insert(0, "The projection factor is held by its prior, not by the data. Do not quote it.")
+    notes = doubts(problem, result, constrained=extra["distance_constrained"]) + notes
     listings = [sensitivity_listing(result, quantity)] if options.method != "bisector" else []
     if budget:
         extra["error_budget"] = _budget(result, budget, quantity)

@@ -14,8 +14,8 @@ FEWEST_ROWS = 4
 DECADE = 3652.5
 # Per kind: the error that stands for a blank one, which is also the prior width of a source's offset.
 TYPICAL_ERROR = {"velocity": 1.0, "light": 0.02, "colour": 0.02, "diameter": 0.004}
-# A pulsation of more than this is in m/s, not km/s.
-FASTEST_PULSATION = 300.0
+# In km/s, from the 20th to the 80th percentile. A pulsation beyond these has the wrong unit.
+SLOWEST_PULSATION, FASTEST_PULSATION = 0.15, 300.0
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,6 @@ def build_rows(star: Star, physics: Physics) -> dict[str, Rows]:
     def dereddened(band: str) -> Series:
         return replace(star.photometry[band], value=star.photometry[band].value - physics.extinction(band))
 
-    if len(star.velocities) and np.ptp(np.percentile(star.velocities.value, [20, 80])) > FASTEST_PULSATION:
-        raise InputError(f'{star.velocities.origin}: these velocities are too large for km/s. Set unit = "m/s".')
     kinds = [Rows("velocity", "velocity", star.velocities)]
     if "V" in star.photometry:
         kinds.append(Rows("light", "V", dereddened("V")))
@@ -121,6 +119,13 @@ def build_rows(star: Star, physics: Physics) -> dict[str, Rows]:
                 f"{rows.series.origin}: too few {rows.label} rows ({len(np.unique(rows.series.value))} distinct). "
                 f"A curve needs at least {FEWEST_ROWS}, at different phases."
             )
+    if (swing := np.ptp(np.percentile(star.velocities.value, [20, 80]))) > FASTEST_PULSATION:
+        raise InputError(f'{star.velocities.origin}: these velocities are too large for km/s. Set unit = "m/s".')
+    if swing < SLOWEST_PULSATION:
+        raise InputError(
+            f"{star.velocities.origin}: these velocities vary by only {swing:.2g} km/s, too little for a Cepheid. "
+            "Check their unit and column."
+        )
     return {rows.kind: rows for rows in kinds}
 
 

@@ -1,5 +1,6 @@
 """What the summary and the report say about a system."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,6 +24,8 @@ SYMBOLS = {
     "semi_major_axis": "a",
 }
 HEADINGS = {name: symbol + f" ({UNITS[name]})" * bool(UNITS[name]) for name, symbol in SYMBOLS.items()}
+# K in m/s. Thirteen Jupiters in a one-day orbit pull a late M dwarf by about this much.
+STRONGEST = 8000
 
 
 def _signals(planets: list[Found]) -> Listing:
@@ -103,13 +106,15 @@ def _notes(census: Census, drift: dict[str, object] | None) -> list[str]:
     if drift:
         counted = " One Keplerian of the count stands for it." * bool(drift["orbits"])
         notes.append(
-            f"The velocities drift more slowly than the baseline of {census.noise.baseline:.0f} d, so "
-            f"this is not listed as a planet.{counted}"
+            f"There is a slow drift, longer than the baseline of {census.noise.baseline:.0f} d. "
+            f"The drift is not listed as a planet.{counted}"
         )
     for signal in census.planets:
         details, period = signal.details, np.median(signal.values["period"])
-        if rivals := [f"{a['period']:.6g} d ({a['probability']:.2f})" for a in details["aliases"]]:
-            notes.append(f"The signal at {period:.6g} d may instead be at its alias {' or '.join(rivals)}.")
+        if rivals := [f"{a['period']:.5g} d ({a['probability']:.2f})" for a in details["aliases"]]:
+            notes.append(f"The signal at {period:.5g} d may instead be at its alias {' or '.join(rivals)}.")
+        if (amplitude := np.median(signal.values["semi_amplitude"])) > STRONGEST:
+            notes.append(f"At {period:.5g} d, K is {amplitude:.0f} m/s, too much for a planet. Check the unit.")
         if details.get("transiting"):
             factor = details["log_bayes_factor"]
             strength = (
@@ -125,8 +130,11 @@ def _notes(census: Census, drift: dict[str, object] | None) -> list[str]:
 
 def _labels(noise: Noise) -> dict[str, list[str]]:
     units = {"gp_period": "d", "gp_decay": "d", "gp_smoothness": ""}
-    names = [name for name in [*noise.priors, *noise.linear] if name != "trend_scale"]
-    return {name: [name.replace("gp_", "GP ").replace("_", " ", 1), units.get(name, "m/s")] for name in names}
+    labels = {}
+    for name in [*noise.priors, *noise.linear]:
+        words = re.sub(r"^trend (\d)", r"trend, Legendre term \1", re.sub("^gp", "GP", name).replace("_", " ", 1))
+        labels[name] = [words, units.get(name, "m/s")]
+    return labels
 
 
 def present(
@@ -147,7 +155,7 @@ def present(
     return Presentation(
         title=system.name,
         headline=f"{len(likely)} likely planet{'s' * (len(likely) != 1)}" + f" ({periods} d)" * bool(likely),
-        averaged=list(labels),
+        averaged=[name for name in labels if name != "trend_scale"],
         labels=labels,
         corners=corners,
         notes=[

@@ -155,7 +155,10 @@ def _sources(table: Table, spec: FileSpec) -> list[str] | str:
     if spec.source or column is None:
         return spec.source or table.path.stem
     spelling: dict[str, str] = {}
-    labels = (table.path.stem if cell.lower() in BLANKS - {"na"} else cell for cell in table.cells[:, column])
+    labels = (
+        table.path.stem if cell.lower() in BLANKS - {"na"} else " ".join(cell.split())
+        for cell in table.cells[:, column]
+    )
     return [spelling.setdefault(label.lower(), label) for label in labels]
 
 

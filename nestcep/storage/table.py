@@ -10,6 +10,7 @@ import numpy as np
 from nestcep.errors import InputError, unknown
 
 BLANKS = frozenset({"", "-", "--", "---", "...", "…", "na", "n/a", "nan", "null", "none", "\\nodata", "#n/a", "indef"})
+UNNAMED_ADVICE = "Correct it, or number the columns in the settings file: columns = { time = 1, error = 3, … }."
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:([,. '’])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _UNIT = re.compile(r"\s*[(\[]([^)\]]*)[)\]]\s*$")
@@ -114,7 +115,7 @@ class Table:
                     continue
                 raise self.error(f"column {self.label(column)} is blank. Fill it in or delete the row.", row)
             if (number := to_number(cell)) is None:
-                advice = "Correct it or delete the row." if self.names else "Correct it, or say which column is which."
+                advice = "Correct it or delete the row." if self.names else UNNAMED_ADVICE
                 raise self.error(f"{cell!r} in column {self.label(column)} is not a number. {advice}", row)
             if has_points and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell):
                 raise self.error(f"the comma in {cell!r} could mark decimals or thousands. Write it with a point.", row)
