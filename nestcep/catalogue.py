@@ -22,16 +22,18 @@ class Entry:
     message: str = ""
     averaged: dict[str, dict[str, Any]] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`quantities` names the averages to tabulate, after each entry's `leading` columns. `meta` goes into the
-    table's header."""
+    """`quantities` names the averages to tabulate, after each entry's `leading` columns, which may have
+    `leading_units`. `meta` goes into the table's header."""
 
     entries: list[Entry]
     quantities: Sequence[str]
     leading: list[dict[str, Any]]
+    leading_units: dict[str, str]
     listings: list[Listing]
     charts: list[Chart]
     meta: dict[str, Any]

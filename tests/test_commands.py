@@ -72,7 +72,9 @@ def test_a_catalogue_survives_a_bad_star_and_hostile_names(nestcep_command, tmp_
     out = tmp_path / "out"
     table, page = Table.read(out / "catalogue.ecsv"), (out / "index.html").read_text()
     assert list(table["name"][1:]) == ["'=1+1", *names[1:]]
-    assert table["distance"].unit == "pc"
+    assert (table["distance"].unit, table["period"].unit) == ("pc", "d")
+    assert "highest velocity order allowed" in table["notes"][1]
+    assert "highest velocity order allowed" in page
     slope = table.meta["relations"]["radius"]["slope"]
     assert abs(slope["median"] - 0.684) < 4 * slope["sd"]
     assert "<b>a_" not in page

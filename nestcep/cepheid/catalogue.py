@@ -145,6 +145,7 @@ def build_catalogue(entries: list[Entry]) -> Catalogue:
         entries,
         COLUMNS,
         leading,
+        {"period": "d"},
         [Listing("Relations", header, rows, caption)],
         charts if fitted else [],
         {"relations": {name: fit for name, (fit, _) in fitted.items()}},

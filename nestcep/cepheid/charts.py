@@ -42,6 +42,12 @@ class Averaged:
         return self.stack("angles", kind).mean(axis=0) / (2 * np.pi) % 1
 
 
+def _zero_points(values: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """How far each sample's offsets move all its rows (samples, rows) together, (samples, 1). The points are drawn
+    in one place, so a band that kept this would look far wider than their scatter allows."""
+    return np.average(values - values.mean(axis=0), axis=1, weights=error**-2.0, keepdims=True)
+
+
 def _phased(averaged: Averaged, kind: str) -> Panel:
     rows = averaged.problem.rows[kind]
     phase, error = averaged.phases(kind), averaged.errors(kind)
@@ -49,11 +55,12 @@ def _phased(averaged: Averaged, kind: str) -> Panel:
     label = {"velocity": "velocity (km/s)", "diameter": "log₁₀ diameter (mas)"}.get(
         kind, f"dereddened {rows.label} (mag)"
     )
-    curve = band(PHASES, averaged.stack("predict", kind, 2 * np.pi * PHASES))
+    corrected = averaged.stack("corrected", kind)
+    curve = band(PHASES, averaged.stack("predict", kind, 2 * np.pi * PHASES) - _zero_points(corrected, error))
     return Panel(
         "phase",
         label,
-        [*points(phase, averaged.stack("corrected", kind).mean(axis=0), error, sources), curve],
+        [*points(phase, corrected.mean(axis=0), error, sources), curve],
         points(phase, averaged.stack("residuals", kind).mean(axis=0), error, sources),
         invert_y=kind in ("light", "colour"),
     )
@@ -61,7 +68,7 @@ def _phased(averaged: Averaged, kind: str) -> Panel:
 
 def _diameters(averaged: Averaged) -> Panel:
     """Each size row as an angular diameter: the model's, moved by the row's residual."""
-    problem, traces = averaged.problem, []
+    problem, traces, diameters, errors = averaged.problem, [], [], []
     gains = np.concatenate([gain(problem, curves.parameters) for curves in averaged.curves])[:, None]
     phi0, distance = averaged.parameter("phi0")[:, None], averaged.parameter("distance_statistical")[:, None]
     for kind, rows in problem.rows.items():
@@ -71,13 +78,15 @@ def _diameters(averaged: Averaged) -> Panel:
                 rows.terms[2],
             )
             exponent = np.clip(averaged.stack("residuals", kind) / per_size, -3, 3)
-            diameter = ((phi0 + swing) * 10**exponent).mean(axis=0)
-            error = diameter * np.log(10) * averaged.errors(kind) / abs(per_size)
+            diameters.append((phi0 + swing) * 10**exponent)
+            diameter = diameters[-1].mean(axis=0)
+            errors.append(error := diameter * np.log(10) * averaged.errors(kind) / abs(per_size))
             label = "measured" if kind == "diameter" else f"from V and {rows.label}"
             traces += points(radius(swing, distance).mean(axis=0), diameter, error, np.full(len(error), label))
     across = np.concatenate([trace.x for trace in traces])
     displacement = np.linspace(across.min(), across.max(), 50)
-    line = band(displacement, phi0 + displacement / radius(1.0, distance))
+    level = phi0 - _zero_points(np.hstack(diameters), np.hstack(errors))
+    line = band(displacement, level + displacement / radius(1.0, distance))
     return Panel("radial displacement (R☉)", "angular diameter (mas)", [*traces, line])
 
 
@@ -107,7 +116,7 @@ def _orbit(problem: Problem, result: Comparison) -> Panel:
 
 def star_charts(problem: Problem, result: Comparison) -> list[Chart]:
     averaged = Averaged(problem, result)
-    corrected = " Each source's offset is removed." * (problem.pilot is not None)
+    corrected = " The sources' offsets are removed from both points and bands." * (problem.pilot is not None)
     charts = [
         Chart(
             "curves",

@@ -130,9 +130,10 @@ class _Run:
                     name,
                     verdict,
                     folder.name,
-                    outcome.summary.problem,
+                    "".join(outcome.summary.problems[:1]),
                     outcome.document["averaged"],
                     outcome.details,
+                    outcome.summary.notes,
                 )
             )
             if self.as_json:
@@ -159,10 +160,12 @@ class _Run:
     def _analyse(self, subject: Any, folder: Path, whole: bool) -> _Done:
         command, session = replace(self.command, subjects={}), self.session
         with Checkpoints(folder / "checkpoints") as checkpoints:
-            if whole and (
-                done := session.runner.call(_complete_alone, command, session.settings, checkpoints, subject, folder)
-            ):
-                return done
+            if whole:
+                session.runner.announce(subject.name, "analysing on one worker")
+                if done := session.runner.call(
+                    _complete_alone, command, session.settings, checkpoints, subject, folder
+                ):
+                    return done
             return _complete(command, replace(session, checkpoints=checkpoints), subject, folder)
 
     def _write_catalogue(self, catalogue: Catalogue) -> None:

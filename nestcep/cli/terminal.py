@@ -48,13 +48,13 @@ def print_listing(listing: Listing) -> None:
 
 @dataclass(frozen=True)
 class Summary:
-    """What is printed of a result. `problem` says why it is unverified, if it is."""
+    """What is printed of a result. `problems` say why it is unverified, if it is."""
 
     headline: str
     verdict: str
     tables: list[Listing]
     notes: list[str]
-    problem: str
+    problems: list[str]
 
 
 def summarise(result: Comparison) -> Summary:
@@ -65,18 +65,19 @@ def summarise(result: Comparison) -> Summary:
         f"{shown.title}: {listings.headline(result)}",
         result.verdict,
         tables,
-        problems[: 3 if result.visits is None else 1] + shown.notes,
-        "".join(problems[:1]),
+        shown.notes,
+        problems[: 3 if result.visits is None else 1],
     )
 
 
 def print_summary(summary: Summary, report: Path, *, brief: bool) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(Text.assemble((f"{summary.headline}, ", "bold"), (summary.verdict, COLOURS[summary.verdict])))
+    more = f"; {len(summary.notes)} note(s)" * bool(brief and summary.notes)
+    console.print(Text.assemble((f"{summary.headline}, ", "bold"), (summary.verdict, COLOURS[summary.verdict]), more))
     if not brief:
         for listing in summary.tables:
             print_listing(listing)
         console.print()
-        for note in summary.notes:
+        for note in summary.problems + summary.notes:
             console.print(f"Note: {note}")
         console.print(f"Report: {report}", soft_wrap=True)

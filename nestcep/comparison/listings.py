@@ -1,12 +1,14 @@
 """A result as tables of text, for the terminal and the report."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from nestcep.comparison.averaging import with_error
+from nestcep.comparison.averaging import Summary, with_error
 from nestcep.comparison.evidence import NEGLIGIBLE
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.sensitivity import sensitivity
-from nestcep.presentation import Listing
+from nestcep.presentation import Listing, Presentation
 
 
 def headline(result: Comparison) -> str:
@@ -17,24 +19,32 @@ def headline(result: Comparison) -> str:
     return result.presentation.headline or f"{best.name}, with probability {result.probabilities[best.name]:.3f}"
 
 
-def averages(result: Comparison) -> Listing:
-    shown, rows = result.presentation, []
-    for name, summary in result.averaged.items():
+def _posteriors(title: str, summaries: Mapping[str, Summary], shown: Presentation) -> Listing:
+    rows = []
+    for name, summary in summaries.items():
         low, high = (with_error(x, (summary.q84 - summary.q16) / 2).split(" ±")[0] for x in (summary.q16, summary.q84))
         rows.append([shown.label(name), with_error(summary.mean, summary.sd), shown.unit(name), f"{low} to {high}"])
-    return Listing("Averaged over the models", ["quantity", "mean ± sd", "unit", "68% interval"], rows)
+    return Listing(title, ["quantity", "mean ± sd", "unit", "68% interval"], rows)
 
 
 def summary(result: Comparison, most: int) -> list[Listing]:
     """The tables that give the answer. The averages lead if one of them is the answer."""
-    shown, averaged = result.presentation, averages(result)
-    return [*([averaged, *shown.summary] if shown.featured else [*shown.summary, averaged]), models(result, most)]
+    shown, best, summaries = result.presentation, result.best, result.averaged
+    averaged = _posteriors("Averaged over the models", summaries, shown)
+    own = {n: Summary.of(values) for n, values in best.samples.items() if not shown.averaged and n not in summaries}
+    return [
+        *([averaged, *shown.summary] if shown.featured else [*shown.summary, averaged]),
+        _posteriors(f"Given {best.name}", own, shown),
+        models(result, most),
+    ]
 
 
 def models(result: Comparison, most: int | None) -> Listing:
     name = "model" if most is None or len(result) <= most else f"model (top {most} of {len(result)})"
     header, *rows = result.rows(most)
-    return Listing("Models", [name, *header[1:]], rows)
+    unequal = np.ptp(np.log(list(result.model_priors.values()))) > 1e-9
+    caption = "The models have unequal priors, so their probabilities do not follow ln Z alone." * bool(unequal)
+    return Listing("Models", [name, *header[1:]], rows, caption)
 
 
 def _estimates(result: Comparison) -> Listing:

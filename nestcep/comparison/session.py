@@ -57,6 +57,8 @@ class Session:
                     continue
                 task = partial(run_journalled, self.checkpoints, task, stem)
             tasks[model.name] = partial(_on_model, task, model, self.runner.spread)
+        if done:
+            self.runner.announce(title, f"{len(done)} model(s) kept from an earlier run")
         by_name = {model.name: model for model in models}
         for name, evidence in self.runner.each(tasks, title, doing):
             done[name] = evidence

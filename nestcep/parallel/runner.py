@@ -14,6 +14,10 @@ from nestcep.parallel.spread import Spread
 T = TypeVar("T")
 
 
+def _titled(title: str, text: str) -> str:
+    return f"{title}: {text}" if title else text
+
+
 class Runner:
     """Either whole tasks go to the `workers`, or tasks run here in turn and their points do (`spread_points`)."""
 
@@ -21,6 +25,9 @@ class Runner:
         self.progress = progress
         self.spread = partial(Spread, executor, workers) if spread_points and workers > 1 else None
         self.executor, self.workers = (SerialExecutor(), 1) if self.spread else (executor, workers)
+
+    def announce(self, title: str, text: str) -> None:
+        self.progress.console.print(_titled(title, text))
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Run one task on a worker, which keeps this process free to hand out others."""
@@ -30,10 +37,9 @@ class Runner:
         self, tasks: Mapping[str, Callable[[], T]], title: str, doing: str, what: str = "model(s)"
     ) -> Iterator[tuple[str, T]]:
         """Each task's name and result as it ends. If some fail, the rest still end before the first error is raised."""
-        description = f"{title}{': ' * bool(title)}{doing}"
-        bar = self.progress.add_task(description, total=len(tasks))
+        bar = self.progress.add_task(_titled(title, doing), total=len(tasks))
         if self.progress.disable and tasks:
-            self.progress.console.print(f"{description} {len(tasks)} {what}")
+            self.announce(title, f"{doing} {len(tasks)} {what}")
         submitted = ((self.executor.submit(task), name) for name, task in tasks.items())
         if self.workers > 1:
             names = dict(submitted)

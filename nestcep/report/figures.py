@@ -102,7 +102,7 @@ def _grid(result: Comparison, across: str, up: str) -> Figure:
     axes["t"].set(xlim=axes["g"].get_xlim(), xticks=[], ylim=(0, 1), yticks=[0, 1], ylabel="marginal")
     axes["r"].set(ylim=axes["g"].get_ylim(), yticks=[], xlim=(0, 1), xticks=[0, 1], xlabel="marginal")
     figure.colorbar(
-        mesh, ax=axes["r"], label="probability (numbers in per cent)", ticks=[1e-4, 0.01, 1], format="%g"
+        mesh, ax=axes["r"], label="probability (%)", ticks=[1e-4, 0.01, 1], format=lambda p, _: f"{100 * p:g}"
     ).minorticks_off()
     return figure
 
@@ -123,7 +123,9 @@ def _bars(result: Comparison) -> Figure:
     left.set_yticks(rows, map(shorten, names))
     left.set(xlabel="ln Bayes factor against the most probable", ylim=(len(names) - 0.5, -0.5))
     set_x_scale(left, "symlog" if left.get_xlim()[0] < -30 else "linear")
-    left.set_xlim(1.3 * min(f.log - f.log_err for f in factors) - 0.5, 0.5)
+    left.set_xlim(
+        1.3 * min(f.log - f.log_err for f in factors) - 0.5, 1.3 * max(f.log + f.log_err for f in factors) + 0.5
+    )
     right.set(xlabel="probability", xlim=(0, 1))
     return figure
 

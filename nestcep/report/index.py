@@ -37,13 +37,8 @@ def _quoted(entry: Entry, name: str) -> str:
 
 
 def as_listing(catalogue: Catalogue) -> Listing:
-    units = catalogue.units
-    header = [
-        "name",
-        "verdict",
-        *catalogue.leading[0],
-        *(n.replace("_", " ") + f" ({u})" * bool(u) for n, u in units.items()),
-    ]
+    units, first = catalogue.units, dict.fromkeys(catalogue.leading[0], "") | catalogue.leading_units
+    header = ["name", "verdict", *(n.replace("_", " ") + f" ({u})" * bool(u) for n, u in (first | units).items())]
     rows = [
         [
             e.name,
@@ -81,16 +76,20 @@ def _ecsv(catalogue: Catalogue) -> str:
             unit=unit.replace("R☉", "solRad") or None,
         )
 
+    def as_text(cell: str) -> str:
+        """A spreadsheet would run text that starts like a formula."""
+        return re.sub(r"^(?=[=+\-@\t#])", "'", cell)
+
     entries = catalogue.entries
     table = Table(meta=json.loads(json.dumps(catalogue.meta)))
     for part in "name", "verdict":
-        # A spreadsheet would run text that starts like a formula.
-        table[part] = [re.sub(r"^(?=[=+\-@\t#])", "'", getattr(entry, part)) for entry in entries]
+        table[part] = [as_text(getattr(entry, part)) for entry in entries]
     for name in catalogue.leading[0]:
-        table[name] = column([leading[name] for leading in catalogue.leading])
+        table[name] = column([leading[name] for leading in catalogue.leading], catalogue.leading_units.get(name, ""))
     for name, unit in catalogue.units.items():
         for suffix, part in ("", "mean"), ("_sd", "sd"), ("_q16", "q16"), ("_q84", "q84"):
             table[name + suffix] = column([e.averaged.get(name, {}).get(part) for e in entries], unit)
+    table["notes"] = [as_text(" ".join(entry.notes)) for entry in entries]
     text = io.StringIO()
     table.write(text, format="ascii.ecsv", delimiter=",")
     return text.getvalue()
