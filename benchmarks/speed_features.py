@@ -3,7 +3,7 @@
     python benchmarks/speed_features.py [FEATURE ...]
 
 The command also checkpoints, saves and writes the report. A large input has ten times the rows of a small one, or for
-a Fourier series a hundred times. A cold run has nothing compiled yet.
+a Fourier series a hundred times. A cold run has nothing compiled yet; for the others, run `make test` first.
 """
 
 from common import header, on_all_cores, row

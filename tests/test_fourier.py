@@ -1,12 +1,13 @@
-"""The Fourier series' collapsed likelihood, against one multivariate normal."""
+"""The Fourier series' collapsed likelihood, against one multivariate normal, and its unit."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 from nestcep import harmonics
-from nestcep.fourier.curve import Curve
+from nestcep.fourier.curve import Curve, read_curve
 from nestcep.fourier.models import fourier_models
 from nestcep.series import Series
 
@@ -30,3 +31,10 @@ def test_the_collapse_its_draws_and_its_ratio_to_the_order_below(order, sigma, t
     noise = np.random.default_rng(order).standard_normal((1, 2 * order + 1))
     found = model.log_likelihood(point), model.collapsed.draw(point, noise)[1], model.nests[f"order {order - 1}"](point)
     np.testing.assert_allclose(np.ravel(found), [own, own, below - own], atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "unit"), [("Vmag", "mag"), ("RV (km/s)", "km/s"), ("magnetic", "")])
+def test_the_unit_comes_from_the_columns_name(tmp_path, name, unit):
+    path = tmp_path / "curve.csv"
+    np.savetxt(path, np.column_stack([TIME, VALUES]), delimiter=",", header=f"time,{name}", comments="")
+    assert read_curve(path, 3.3, column="2").unit == unit

@@ -1,5 +1,6 @@
 """A periodic series, and reading one from a file."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from nestcep.storage.measurements import (
 )
 
 VALUE = Quantity("value", ("value", *MAGNITUDE_NAMES, *VELOCITY_NAMES, "vmag", "flux", "y"))
+MAGNITUDE = re.compile(r"mag(nitude)?(?![a-z])", re.IGNORECASE)
 MAX_ORDER = 30
 
 
@@ -69,10 +71,7 @@ def read_curve(path: Path, period: float, column: str | None = None, band: str |
         raise table.error("--band needs a band column. For a column per band, use --column.")
     if column is None and table.names and table.find(VALUE.aliases) is None:
         raise table.error(f"no column of values among {', '.join(table.names)}. Name it with --column.")
-    series, at = (
-        read_series(table, spec, VALUE, wide=column is not None).series,
-        column_for(table, spec, "value", VALUE.aliases),
-    )
-    if at is None or not table.names:
+    series = read_series(table, spec, VALUE, wide=column is not None).series
+    if not table.names or (at := column_for(table, spec, "value", VALUE.aliases)) is None:
         return Curve(path.stem, series, period)
-    return Curve(path.stem, series, period, table.unit(at) or "mag" * ("mag" in table.names[at].lower()))
+    return Curve(path.stem, series, period, table.unit(at) or "mag" * bool(MAGNITUDE.search(table.names[at])))

@@ -195,8 +195,7 @@ class Chains:
 
     def take_in(self, others: "Chains") -> None:
         """Put the `others` in place of some of these, unless they are hopeless."""
-        size, top = len(others.z), max(self._log_p().max(), others._log_p().max())
-        places = np.flatnonzero(self._hopeful(np.append(others._log_p(), top))[:size])
+        places = np.flatnonzero(self._hopeful(np.append(others._log_p(), self._log_p().max()))[:-1])
         self.z[places], self.log_l[places] = others.z[places], others.log_l[places]
         self.cull()
 

@@ -87,7 +87,7 @@ def explore_interacting(
     draws = guide.draw(quick, DRAWS, rng, full=False)
     chosen = resample(normalise(draws.log_w), TRIALS, rng)
     log_ratios = target.log_l(draws.z[chosen]) - draws.log_l[chosen]
-    stable = np.sum(log_ratios > -UNSTABLE)
+    stable = np.sum(log_ratios > -UNSTABLE)  # the χ² of an unstable system is far beyond this
     if effective_size(log_ratios) > max(ALIKE * stable, FEWEST_ALIKE):
         return f"{method}, sieved by the Keplerian likelihood", Sieve.of(guide, quick, rng)
 
