@@ -1,5 +1,6 @@
 """Probabilities, averages, decisions and exports, against a regression's closed forms."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -88,6 +89,13 @@ def test_exports(result):
     assert line.to_anesthetic()["c1"].mean() == pytest.approx(exact_posterior(2)[0][1], abs=0.03)
     assert np.asarray(line.samples).shape == (4000, 3)
     assert "verified" in repr(result)
+
+
+def test_a_report_lists_the_best_models_own_parameters_even_if_a_derived_one_is_undefined(tmp_path):
+    line = polynomial(2, derived={"root": lambda p: np.where(p[:, 1] > 0.25, p[:, 1], np.nan)})
+    page = nestcep.compare([line, polynomial(1, width=100.0)], seed=1).report(tmp_path).read_text()
+    shown = re.search(r"Given 2 terms.*?<td>c1</td><td>([\d.]+) ±", page, re.DOTALL)
+    assert float(shown[1]) == pytest.approx(exact_posterior(2)[0][1], abs=0.015)
 
 
 def test_users_text_stays_text_in_a_report(result, tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -32,9 +33,8 @@ def _figures(result: Comparison, featured: str | None) -> Iterator[tuple[str, st
         yield "probabilities", "The models' probabilities.", figures.probabilities(result)
     for chart in shown.charts:
         yield slug(chart.name), chart.caption, draw_chart(chart)
-    plots = shown.corners or [
-        shown.corner(result.best.name, result.best.samples, list(result.best.samples)[:MAX_CORNER])
-    ]
+    finite = [name for name, values in result.best.samples.items() if np.isfinite(values).all()]
+    plots = shown.corners or [shown.corner(result.best.name, result.best.samples, finite[:MAX_CORNER])]
     for number, plot in enumerate(plots, 1):
         caption = f"Posterior of {plot.title}. Contours hold 39% and 86% (1 and 2 σ)."
         yield f"corner-{number}" if len(plots) > 1 else "corner", caption, figures.corner_plot(plot)
