@@ -1,6 +1,7 @@
 """The commands, run as users run them."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -103,6 +104,12 @@ def test_fourier_parameters(nestcep_command, tmp_path):
     assert np.mean(result["curve"]["mean"]) == pytest.approx(9, abs=0.03)
     quick = json.loads(nestcep_command(*sinusoids(tmp_path), "--json", "--quick").stdout)
     assert quick["criteria"][0]["order"] == 3
+
+
+def test_a_summary_prints_in_an_encoding_that_lacks_its_symbols(nestcep_command, tmp_path):
+    done = nestcep_command(*sinusoids(tmp_path), env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0, done.stderr
+    assert "R21" in done.stdout
 
 
 def test_an_unverified_result_gives_status_3(nestcep_command, tmp_path):

@@ -22,6 +22,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> None:
         os.environ.update(ONE_THREAD)  # before NumPy loads
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not every encoding has ± and ☉
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             code = super().invoke(ctx)
