@@ -21,7 +21,10 @@ def _quick_curve(problem: Problem, kind: str) -> Smooth:
 
 def check_stated_distance(problem: Problem) -> None:
     """Refuse a parallax or a distance prior that the change in angular size rules out."""
-    star, curves = problem.star, {kind: _quick_curve(problem, kind) for kind in problem.highest_orders}
+    star = problem.star
+    if star.options.parallax is None and "distance" not in star.options.priors:
+        return
+    curves = {kind: _quick_curve(problem, kind) for kind in problem.highest_orders}
     diameter, swing, error = size_and_swing(problem.rows, fit_sizes(problem.rows, problem.theta, curves))
     per_parsec = abs(angular_gain(problem.ephemeris.period, problem.physics.projection, 1.0)) / diameter
     least, most = ((abs(swing) + sign * ERRORS * error) / per_parsec for sign in (-1, 1))  # of 1 / distance

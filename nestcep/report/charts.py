@@ -48,9 +48,10 @@ def _frame(ax: Axes, traces: list[Trace]) -> None:
     if any(trace.kind == "points" for trace in traces):
         values = np.concatenate([trace.y for trace in traces])
         low, high = np.nanpercentile(values, [5, 95])
-        shown = values[np.abs(values - (low + high) / 2) <= 2.5 * (high - low)]
+        middle, reach = (low + high) / 2, 2.5 * (high - low)
+        shown = values[np.abs(values - middle) <= reach]
         bands = [edge for t in traces if t.kind == "line" for edge in (t.low, t.high) if edge is not None]
-        shown = np.concatenate([shown, *(np.clip(edge, 3 * low - 2 * high, 3 * high - 2 * low) for edge in bands)])
+        shown = np.concatenate([shown, *(np.clip(edge, middle - reach, middle + reach) for edge in bands)])
         if margin := 0.08 * np.ptp(shown):
             ax.set_ylim(shown.min() - margin, shown.max() + margin)
 
