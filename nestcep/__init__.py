@@ -8,10 +8,10 @@ __version__ = "0.2.1"
 if TYPE_CHECKING:
     from nestcep import cepheid, estimators, fourier, planets, priors
     from nestcep.comparison.api import compare, evidence, load, rank
-    from nestcep.comparison.evidence import Evidence
     from nestcep.comparison.result import Comparison
     from nestcep.errors import InputError, LikelihoodError
-    from nestcep.model import Collapsed, Model
+    from nestcep.model.model import Collapsed, Model
+    from nestcep.results.evidence import Evidence
 
 __all__ = [
     "Collapsed",
@@ -33,12 +33,12 @@ __all__ = [
 
 # Names load on first use, so that `import nestcep` and `nestcep --help` stay instant.
 _HOMES = {
-    "Collapsed": "model",
+    "Collapsed": "model.model",
     "Comparison": "comparison.result",
-    "Evidence": "comparison.evidence",
+    "Evidence": "results.evidence",
     "InputError": "errors",
     "LikelihoodError": "errors",
-    "Model": "model",
+    "Model": "model.model",
     "compare": "comparison.api",
     "evidence": "comparison.api",
     "load": "comparison.api",

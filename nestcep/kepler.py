@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nestcep.compiled import compiled, sin_cos
+from nestcep.numerics.compiled import compiled, sin_cos
 
 
 @compiled

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.samples import Samples
+from nestcep.model.samples import Samples
 
 # Where a phased curve is drawn.
 PHASES = np.linspace(0, 1, 201)

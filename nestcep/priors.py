@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from nestcep.errors import InputError
-from nestcep.weights import LOG_2PI, log_standard_normal
+from nestcep.numerics.weights import LOG_2PI, log_standard_normal
 
 __all__ = [
     "GPrior",

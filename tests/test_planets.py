@@ -13,14 +13,14 @@ from toys import agrees
 import nestcep
 from nestcep import planets
 from nestcep.kepler import orbit_velocities
+from nestcep.model.target import Target
+from nestcep.numerics.weights import log_mean, log_standard_normal
 from nestcep.planets.gp import covariance
 from nestcep.planets.guide_fitting import fit_guide
 from nestcep.planets.masses import mass_and_axis
 from nestcep.planets.models import likelihood_of
 from nestcep.planets.noise import Noise
 from nestcep.planets.response import rough_velocities
-from nestcep.sampling.target import Target
-from nestcep.weights import log_mean, log_standard_normal
 
 
 def keplerian(time, period, k, e, omega, anomaly):

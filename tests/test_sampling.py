@@ -9,13 +9,13 @@ from toys import Y, agrees, exact_log_z, polynomial
 
 import nestcep
 from nestcep import estimators, priors
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture
+from nestcep.densities.sieve import Sieve
+from nestcep.engines.run import NestedRun
 from nestcep.estimators.importance_sampling import mean_weight
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.mixture import Mixture
-from nestcep.sampling.run import NestedRun
-from nestcep.sampling.sieve import Sieve
-from nestcep.sampling.target import Target
-from nestcep.weights import log_standard_normal, pareto_k
+from nestcep.model.target import Target
+from nestcep.numerics.weights import log_standard_normal, pareto_k
 
 ENGINES = ["dynesty", "ultranest"]
 

@@ -10,12 +10,12 @@ from toys import agrees, exact_log_z, polynomial, small_star
 
 import nestcep
 from nestcep import cepheid, priors
-from nestcep.comparison.settings import Settings
-from nestcep.comparison.verdict import find_problems
-from nestcep.comparison.verification import survey
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture
 from nestcep.estimators import Estimate
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.mixture import Mixture
+from nestcep.verification.procedure import survey
+from nestcep.verification.rules import find_problems
+from nestcep.verification.settings import Settings
 
 
 def two_modes(**options):

@@ -18,9 +18,9 @@ from nestcep.cepheid.traditional import Traditional
 from nestcep.comparison.orders import ORDER_MARGIN, compare_orders, grid_models
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
-from nestcep.comparison.settings import Settings
-from nestcep.model import Model
+from nestcep.model.model import Model
 from nestcep.storage.config import validate
+from nestcep.verification.settings import Settings
 
 FEWEST_ORDERS = 6
 OVERRIDES = ("preset", "colour", "method", "basis", "coefficient_prior")

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nestcep.densities.guide import Density, Guide
+from nestcep.densities.mixture import shares
 from nestcep.orbits.periodogram import Proposal
-from nestcep.sampling.guide import Density, Guide
-from nestcep.sampling.mixture import shares
 
 # The orbit's parameters are the last of z.
 ORBIT_SIZE = 5

@@ -7,10 +7,10 @@ import numpy as np
 
 from nestcep.catalogue import Catalogue, Entry
 from nestcep.comparison.averaging import Summary, with_error
-from nestcep.comparison.evidence import UNCHECKED, VERIFIED
 from nestcep.comparison.result import Comparison
+from nestcep.numerics.weights import normalise, resample
 from nestcep.presentation import Chart, Listing, Panel, band, points
-from nestcep.weights import normalise, resample
+from nestcep.results.evidence import UNCHECKED, VERIFIED
 
 PIVOT = 1.2
 FEWEST_STARS = 4

@@ -9,13 +9,13 @@ import numpy as np
 from nestcep.cepheid.models import collapsed_model
 from nestcep.cepheid.problem import Problem
 from nestcep.cepheid.reversible_jump import Chains, Trace
-from nestcep.comparison.evidence import UNVERIFIED, VERIFIED, Evidence
-from nestcep.comparison.export import convergence
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session
-from nestcep.comparison.settings import Settings
-from nestcep.comparison.verification import SAMPLES
-from nestcep.samples import Samples
+from nestcep.model.samples import Samples
+from nestcep.results.evidence import UNVERIFIED, VERIFIED, Evidence
+from nestcep.results.export import convergence
+from nestcep.verification.procedure import SAMPLES
+from nestcep.verification.settings import Settings
 
 # The chains' number does not depend on the workers', so the result does not either.
 GROUPS, CHAINS = 4, 24

@@ -13,8 +13,8 @@ from nestcep.cepheid.kernel.inputs import CurveRows, SizeRows
 from nestcep.cepheid.kernel.lanes import from_lanes, to_lanes
 from nestcep.cepheid.kernel.solve import collapse
 from nestcep.cepheid.problem import Problem
+from nestcep.numerics.weights import log_standard_normal
 from nestcep.priors import GPrior, Normal, Prior
-from nestcep.weights import log_standard_normal
 
 # To read off the density of a pair of coefficients at zero, they are pinned there this much more tightly than
 # the data hold them.

@@ -15,8 +15,8 @@ from nestcep.cepheid.traditional import Traditional
 from nestcep.comparison.averaging import Odds, with_error
 from nestcep.comparison.listings import sensitivity_listing
 from nestcep.comparison.result import Comparison
+from nestcep.numerics.weights import effective_size, log_sum, normalise
 from nestcep.presentation import Corner, Listing, Presentation
-from nestcep.weights import effective_size, log_sum, normalise
 
 AVERAGED = {
     "distance": ["distance", "pc"],

@@ -9,7 +9,7 @@ from nestcep.cepheid.binary import ORBIT, orbit_velocity
 from nestcep.cepheid.physics import angular_gain
 from nestcep.cepheid.problem import Problem
 from nestcep.cepheid.rows import Rows
-from nestcep.weights import LOG_2PI
+from nestcep.numerics.weights import LOG_2PI
 
 Parameters = Mapping[str, np.ndarray]
 Values = np.ndarray | float

@@ -14,8 +14,8 @@ from nestcep.cepheid.problem import COLLAPSED_NORMALS, Problem
 from nestcep.cepheid.smooth import Smooth, fit_sizes, size_and_swing
 from nestcep.cepheid.star import Star
 from nestcep.errors import InputError
-from nestcep.joint_prior import NamedPriors
-from nestcep.model import Collapsed, Model
+from nestcep.model.joint_prior import NamedPriors
+from nestcep.model.model import Collapsed, Model
 from nestcep.priors import Prior
 
 # A radius change seen at fewer errors than this leaves room for a second mode, far away.

@@ -9,16 +9,16 @@ from nestcep.cepheid.binary import ORBIT, orbit_velocity, with_angles
 from nestcep.cepheid.binary_guide import ORBIT_SIZE, BinaryGuide
 from nestcep.cepheid.rows import Rows
 from nestcep.cepheid.smooth import Smooth
-from nestcep.model import Model
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture
+from nestcep.model.model import Model
+from nestcep.model.target import Target
+from nestcep.numerics.newton import climb, find_modes, laplace_mixture
+from nestcep.numerics.weights import log_standard_normal, resample
 from nestcep.orbits.periodogram import Periodogram, Precision, Proposal
 from nestcep.orbits.shapes import Shapes
 from nestcep.priors import Prior
-from nestcep.sampling.explorers import explore_nested, explore_tempered
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.mixture import Mixture
-from nestcep.sampling.optimiser import climb, find_modes, laplace_mixture
-from nestcep.sampling.target import Target
-from nestcep.weights import log_standard_normal, resample
+from nestcep.search.populations import explore_nested, explore_tempered
 
 WALKERS, PEAKS = 1000, 3
 # The periodogram goes up to this many orbits in the time that the rows span.

@@ -13,7 +13,7 @@ from nestcep.cepheid.physics import V_R_DISTANCE_SCATTER, Physics, radius
 from nestcep.cepheid.problem import Problem
 from nestcep.cepheid.rows import DECADE
 from nestcep.cepheid.smooth import fit_curve, fit_sizes, size_and_swing
-from nestcep.samples import Samples
+from nestcep.model.samples import Samples
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from nestcep.cepheid.collapsed import CollapsedLikelihood
 from nestcep.cepheid.full import Curves
 from nestcep.cepheid.models import collapsed_likelihood, collapsed_model, sampled_priors
 from nestcep.cepheid.problem import Problem
-from nestcep.joint_prior import NamedPriors
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.mixture import Mixture
-from nestcep.sampling.optimiser import find_modes, laplace_mixture
-from nestcep.sampling.target import Z_LIMIT, Target
-from nestcep.weights import log_standard_normal
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture
+from nestcep.model.joint_prior import NamedPriors
+from nestcep.model.target import Z_LIMIT, Target
+from nestcep.numerics.newton import find_modes, laplace_mixture
+from nestcep.numerics.weights import log_standard_normal
 
 # How often a jump is of 1, 2, … orders. Evidence is not unimodal in order, so some must be long.
 JUMP_SHARES = (0.55, 0.25, 0.1, 0.05, 0.05)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nestcep.cepheid.bases import FOURIER, Basis
 from nestcep.cepheid.rows import Rows, phase_terms
-from nestcep.linear import LinearFit, fit_linear
+from nestcep.model.linear import LinearFit, fit_linear
 
 PHASE_SHIFT_SD = 0.02
 # How fast harmonics fall off, in e-folds per harmonic: from a sawtooth to a sinusoid.

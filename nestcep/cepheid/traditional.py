@@ -13,11 +13,11 @@ from nestcep.cepheid.models import model_labels, model_name
 from nestcep.cepheid.physics import angular_gain, radius
 from nestcep.cepheid.problem import BASIC_MAX_ORDER, Problem
 from nestcep.cepheid.smooth import Smooth, fit_curve, fit_sizes
-from nestcep.comparison.evidence import UNCHECKED, Evidence
 from nestcep.comparison.result import Comparison
-from nestcep.comparison.settings import Settings
-from nestcep.comparison.verification import SAMPLES
-from nestcep.samples import Samples
+from nestcep.model.samples import Samples
+from nestcep.results.evidence import UNCHECKED, Evidence
+from nestcep.verification.procedure import SAMPLES
+from nestcep.verification.settings import Settings
 
 # A slope of fewer errors than this gives no distance.
 DETECTION = 3.0

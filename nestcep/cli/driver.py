@@ -16,17 +16,17 @@ from rich.progress import Progress
 from nestcep.catalogue import FAILED, Catalogue, Entry
 from nestcep.cli import status, terminal
 from nestcep.comparison.api import rank
-from nestcep.comparison.evidence import UNVERIFIED
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
-from nestcep.comparison.settings import Settings
-from nestcep.model import Model
+from nestcep.model.model import Model
 from nestcep.parallel.executors import SerialExecutor
 from nestcep.parallel.runner import Runner
 from nestcep.presentation import Listing
+from nestcep.results.evidence import UNVERIFIED
 from nestcep.storage import results
 from nestcep.storage.checkpoints import Checkpoints
 from nestcep.storage.files import slug, write_files
+from nestcep.verification.settings import Settings
 
 DEFAULT_OUT = Path("nestcep-out")
 # From this many subjects, or as many as there are workers, each goes whole to one worker. One process can hand out

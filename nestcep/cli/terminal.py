@@ -13,9 +13,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from nestcep.comparison import listings
-from nestcep.comparison.evidence import UNVERIFIED
 from nestcep.comparison.result import Comparison
 from nestcep.presentation import Listing
+from nestcep.results.evidence import UNVERIFIED
 
 COLOURS = {"verified": "green", "unchecked": "yellow", "unverified": "red", "failed": "red"}
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from nestcep.comparison.campaign import Campaign
-from nestcep.comparison.evidence import Evidence
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
-from nestcep.comparison.settings import Settings
 from nestcep.estimators import information_criteria
-from nestcep.model import Model
+from nestcep.model.model import Model
+from nestcep.results.evidence import Evidence
+from nestcep.verification.settings import Settings
 
 
 def compare(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.weights import quantile, resample
+from nestcep.numerics.weights import quantile, resample
 
 AVERAGED_SAMPLES = 10_000
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from nestcep.comparison.evidence import NEGLIGIBLE, VERIFIED, Evidence
 from nestcep.comparison.neighbours import NO_NEIGHBOUR, check_nests, estimate_from_neighbours
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session
-from nestcep.comparison.verdict import NEGLIGIBLE_ERRORS, NEGLIGIBLE_SHARE, disagreement
-from nestcep.comparison.verification import survey, verify
 from nestcep.errors import InputError, unknown
 from nestcep.estimators import Estimate
-from nestcep.model import Model
-from nestcep.weights import log_sum
+from nestcep.model.model import Model
+from nestcep.numerics.weights import log_sum
+from nestcep.results.evidence import NEGLIGIBLE, VERIFIED, Evidence
+from nestcep.verification.procedure import survey, verify
+from nestcep.verification.rules import NEGLIGIBLE_ERRORS, NEGLIGIBLE_SHARE, disagreement
 
 MAX_MODELS = 5000
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from nestcep.comparison.averaging import Summary, with_error
-from nestcep.comparison.evidence import NEGLIGIBLE
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.sensitivity import sensitivity
 from nestcep.presentation import Listing, Presentation
+from nestcep.results.evidence import NEGLIGIBLE
 
 
 def headline(result: Comparison) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED, Evidence
 from nestcep.errors import Declined, InputError
 from nestcep.estimators import Estimate, savage_dickey, savage_dickey_conditional
 from nestcep.estimators.posterior import distinct
-from nestcep.model import Model
+from nestcep.model.model import Model
+from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED, Evidence
 
 NO_NEIGHBOUR = "no model in the comparison nests this one or is nested in it; say so with nests= on the larger model."
 MAX_SAMPLES = 1500

@@ -7,7 +7,7 @@ from itertools import product
 from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session
-from nestcep.model import Model
+from nestcep.model.model import Model
 
 ORDER_MARGIN = 3
 EDGE_PROBABILITY = 0.003

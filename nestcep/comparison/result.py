@@ -13,12 +13,12 @@ import numpy as np
 from nestcep import __version__
 from nestcep.comparison.averaging import Odds, Summary, with_error
 from nestcep.comparison.decision import Decision, decide
-from nestcep.comparison.evidence import UNCHECKED, UNVERIFIED, VERIFIED, Evidence
 from nestcep.comparison.sensitivity import sensitivity
-from nestcep.comparison.settings import Settings
 from nestcep.errors import Declined, InputError, unknown
+from nestcep.numerics.weights import normalise
 from nestcep.presentation import Presentation
-from nestcep.weights import normalise
+from nestcep.results.evidence import UNCHECKED, UNVERIFIED, VERIFIED, Evidence
+from nestcep.verification.settings import Settings
 
 ERROR_DRAWS = 2000
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.comparison.evidence import Evidence
 from nestcep.errors import Declined
-from nestcep.joint_prior import NamedPriors
+from nestcep.model.joint_prior import NamedPriors
+from nestcep.numerics.weights import PARETO_LIMIT, effective_size, log_sum, normalise, pareto_k
 from nestcep.priors import Given, GPrior, Polar, Prior
-from nestcep.weights import PARETO_LIMIT, effective_size, log_sum, normalise, pareto_k
+from nestcep.results.evidence import Evidence
 
 # Models below the first probability cannot make a row unreliable, and those below the second are left as they are.
 MATTERS, IGNORED = 1e-3, 1e-12

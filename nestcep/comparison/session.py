@@ -12,14 +12,14 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from threadpoolctl import threadpool_limits
 
-from nestcep.comparison.evidence import Evidence
 from nestcep.comparison.result import Comparison
-from nestcep.comparison.settings import Settings
 from nestcep.errors import InputError, unknown
-from nestcep.model import Model
+from nestcep.model.model import Model
 from nestcep.parallel import mpi
 from nestcep.parallel.executors import SerialExecutor, local_processes
 from nestcep.parallel.runner import Runner
+from nestcep.results.evidence import Evidence
+from nestcep.verification.settings import Settings
 
 if TYPE_CHECKING:
     from nestcep.storage.checkpoints import Checkpoints

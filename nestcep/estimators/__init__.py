@@ -15,7 +15,7 @@ from nestcep.estimators.importance_sampling import importance, truncated_importa
 from nestcep.estimators.nested_sampling import nested
 from nestcep.estimators.peaks import laplace
 from nestcep.estimators.tempered import stepping_stone, thermodynamic
-from nestcep.sampling.parallel_tempering import TemperedChains, parallel_tempering
+from nestcep.mcmc.parallel_tempering import TemperedChains, parallel_tempering
 
 __all__ = [
     "Declined",

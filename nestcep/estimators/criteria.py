@@ -6,10 +6,10 @@ import numpy as np
 
 from nestcep.estimators.estimate import Score
 from nestcep.estimators.posterior import Posterior, Seed
-from nestcep.model import Model
-from nestcep.sampling.explorers import draw_possible
-from nestcep.sampling.optimiser import climb
-from nestcep.sampling.target import Z_LIMIT, Target, as_target
+from nestcep.model.model import Model
+from nestcep.model.target import Z_LIMIT, Target, as_target
+from nestcep.numerics.newton import climb
+from nestcep.search.populations import draw_possible
 
 TOLERANCE = 1e-3
 STARTS = 12

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from nestcep.densities.adaptation import adapt
+from nestcep.densities.guide import Guide
 from nestcep.errors import Declined
 from nestcep.estimators.density_ratio import posterior_mean
 from nestcep.estimators.estimate import Estimate, Score
 from nestcep.estimators.posterior import Posterior, Seed, as_array
-from nestcep.model import Model
+from nestcep.model.model import Model
+from nestcep.model.target import Target
+from nestcep.numerics.weights import PARETO_LIMIT, log_sum, normalise
 from nestcep.priors import Normal
-from nestcep.sampling.adaptation import adapt
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.target import Target
-from nestcep.weights import PARETO_LIMIT, log_sum, normalise
 
 
 def _pointwise(model: Model) -> Callable[[np.ndarray], np.ndarray]:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from nestcep.densities.adaptation import adapt
 from nestcep.errors import Declined
 from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.importance_sampling import mean_weight
 from nestcep.estimators.posterior import Posterior, Seed
-from nestcep.model import Model
-from nestcep.sampling.adaptation import adapt
-from nestcep.sampling.target import Target
-from nestcep.weights import normalise, power_for_size, resample
+from nestcep.model.model import Model
+from nestcep.model.target import Target
+from nestcep.numerics.weights import normalise, power_for_size, resample
 
 STEP_EFFICIENCY = 0.8
 MAX_STEPS, MAX_MOVES = 40, 60

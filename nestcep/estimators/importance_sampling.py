@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
+from nestcep.densities.adaptation import adapt
+from nestcep.densities.guide import Density, Guide
 from nestcep.errors import Declined
 from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.posterior import Posterior, Seed
-from nestcep.model import Model
-from nestcep.sampling.adaptation import adapt
-from nestcep.sampling.guide import Density, Guide
-from nestcep.sampling.target import Draws, Target
-from nestcep.weights import PARETO_LIMIT, effective_size, log_mean, log_standard_normal, log_sum, pareto_k
+from nestcep.model.model import Model
+from nestcep.model.target import Draws, Target
+from nestcep.numerics.weights import PARETO_LIMIT, effective_size, log_mean, log_standard_normal, log_sum, pareto_k
 
 MAX_DRAWS = 300_000
 # The share of its Gaussian that the truncated proposal keeps.

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import kolmogorov
 
+from nestcep.engines.run import NestedRun
 from nestcep.estimators.estimate import Estimate
-from nestcep.sampling.run import NestedRun
-from nestcep.weights import log_sum
+from nestcep.numerics.weights import log_sum
 
 
 def nested(run: NestedRun) -> Estimate:

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from nestcep.densities.guide import Guide
 from nestcep.errors import Declined
 from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.importance_sampling import mean_weight
 from nestcep.estimators.posterior import Posterior, Seed
-from nestcep.model import Model
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.optimiser import find_modes, laplace_mixture
-from nestcep.sampling.target import Target
-from nestcep.weights import PARETO_LIMIT, log_sum
+from nestcep.model.model import Model
+from nestcep.model.target import Target
+from nestcep.numerics.newton import find_modes, laplace_mixture
+from nestcep.numerics.weights import PARETO_LIMIT, log_sum
 
 
 def laplace(model: Model | Target, samples: Any = None, *, seed: Seed = None) -> Estimate:

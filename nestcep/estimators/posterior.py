@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from nestcep.densities.adaptation import adapt
+from nestcep.densities.guide import Guide
 from nestcep.errors import Declined, InputError
-from nestcep.model import Model
+from nestcep.model.model import Model
+from nestcep.model.target import Target, as_target
+from nestcep.numerics.weights import normalise, resample
 from nestcep.priors import Normal
-from nestcep.sampling.adaptation import adapt
-from nestcep.sampling.explorers import explore_nested, usual_walkers
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.target import Target, as_target
-from nestcep.weights import normalise, resample
+from nestcep.search.populations import explore_nested, usual_walkers
 
 Seed = int | np.random.Generator | None
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from nestcep.estimators.estimate import Estimate
-from nestcep.sampling.parallel_tempering import TemperedChains
+from nestcep.mcmc.parallel_tempering import TemperedChains
 
 
 def _estimate(chains: TemperedChains, log_z: float, per_chain: np.ndarray, bias: float = 0.0) -> Estimate:

@@ -12,9 +12,9 @@ from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
 from nestcep.fourier.curve import Curve, read_curve
 from nestcep.fourier.models import fourier_models
-from nestcep.model import Model
+from nestcep.model.model import Model
+from nestcep.model.samples import Samples
 from nestcep.presentation import PHASES, Chart, Panel, Presentation, band, points
-from nestcep.samples import Samples
 from nestcep.series import Series
 
 FIRST_ORDERS = 12

@@ -6,9 +6,9 @@ import numpy as np
 
 from nestcep import harmonics
 from nestcep.fourier.curve import Curve
-from nestcep.model import Collapsed, Model
+from nestcep.model.model import Collapsed, Model
+from nestcep.numerics.weights import LOG_2PI, log_standard_normal
 from nestcep.priors import GPrior, LogUniform, Normal
-from nestcep.weights import LOG_2PI, log_standard_normal
 
 
 class _Diagonalised:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from nestcep.densities.guide import DISCARDED
 from nestcep.errors import InputError
+from nestcep.numerics.weights import LOG_2PI, log_standard_normal
 from nestcep.orbits.shapes import CIRCULAR, Shapes
 from nestcep.priors import Polar, Prior, from_cube
-from nestcep.sampling.guide import DISCARDED
-from nestcep.weights import LOG_2PI, log_standard_normal
 
 # Cells to each 1 / baseline. A window holds a strong signal, whose peak is sharper.
 OVERSAMPLING, WINDOW_OVERSAMPLING = 6, 40

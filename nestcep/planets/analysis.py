@@ -12,7 +12,7 @@ from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
 from nestcep.errors import InputError
-from nestcep.model import Model
+from nestcep.model.model import Model
 from nestcep.planets.config import Config
 from nestcep.planets.exhibits import present
 from nestcep.planets.likelihood import Likelihood

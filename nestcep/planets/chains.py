@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture
+from nestcep.model.target import Target
+from nestcep.numerics.newton import climb
+from nestcep.numerics.weights import log_standard_normal
 from nestcep.orbits.periodogram import Periodogram, Precision, Proposal
 from nestcep.planets.likelihood import Likelihood
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.mixture import Mixture
-from nestcep.sampling.optimiser import climb
-from nestcep.sampling.target import Target
-from nestcep.weights import log_standard_normal
 
 BURN_IN, FITS = 6, 7
 # How far a chain's mean ln posterior may lie under that of the better chains.

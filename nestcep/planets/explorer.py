@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from nestcep.densities.guide import SPREAD
+from nestcep.model.target import Target
+from nestcep.numerics.weights import resample
 from nestcep.planets.chains import Chains
 from nestcep.planets.guide import PlanetGuide
 from nestcep.planets.guide_fitting import fit_guide
 from nestcep.planets.likelihood import Likelihood
-from nestcep.sampling.guide import SPREAD
-from nestcep.sampling.target import Target
-from nestcep.weights import resample
 
 CHAINS = 160
 ANNEALING_SWEEPS, NOISE_ANNEALING = 8, 120

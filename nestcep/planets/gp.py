@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from nestcep.compiled import compiled, inlined, sin_cos_of_cycles
+from nestcep.numerics.compiled import compiled, inlined, sin_cos_of_cycles
 
 HYPERPARAMETERS = ("amplitude", "period", "decay", "smoothness")
 # In decay times: the kernel is below 1e-13 of its peak beyond this.

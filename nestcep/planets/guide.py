@@ -13,11 +13,11 @@ from math import lgamma
 
 import numpy as np
 
+from nestcep.densities.guide import DISCARDED, Density, Guide
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.response import Response
 from nestcep.planets.signals import Window, claim
 from nestcep.planets.spare import Spare
-from nestcep.sampling.guide import DISCARDED, Density, Guide
 
 Refit = Callable[[np.ndarray, np.ndarray, np.random.Generator, float], "PlanetGuide"]
 # A density of some columns of z.

@@ -5,6 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture, shares
+from nestcep.numerics.weights import resample
 from nestcep.orbits.periodogram import Periodogram, Precision, Proposal
 from nestcep.orbits.shapes import CIRCULAR, Shapes
 from nestcep.planets.guide import Arrangement, Factor, Layout, PlanetGuide, Refit, untie
@@ -13,9 +16,6 @@ from nestcep.planets.response import Response
 from nestcep.planets.signals import WINDOW, Window, claim, find_windows
 from nestcep.planets.spare import Spare
 from nestcep.priors import Polar
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.mixture import Mixture, shares
-from nestcep.weights import resample
 
 # How probable a signal must be to have a slot in some arrangement, and to have one in all.
 SLOT, SECURE = 0.15, 0.9

@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 from scipy.optimize import least_squares
 
+from nestcep.densities.guide import SPREAD, Density
+from nestcep.densities.sieve import Sieve
+from nestcep.model.target import Target
+from nestcep.numerics.newton import climb, laplace_mixture
+from nestcep.numerics.weights import effective_size, log_mean, log_standard_normal, normalise, resample
 from nestcep.planets.explorer import explore
 from nestcep.planets.guide import PlanetGuide
 from nestcep.planets.guide_fitting import fit_guide
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.nbody import require_rebound, star_velocities
 from nestcep.priors import Uniform
-from nestcep.sampling.guide import SPREAD, Density
-from nestcep.sampling.optimiser import climb, laplace_mixture
-from nestcep.sampling.sieve import Sieve
-from nestcep.sampling.target import Target
-from nestcep.weights import effective_size, log_mean, log_standard_normal, normalise, resample
 
 # A transit needs an orbit that is about this near to edge on.
 TRANSIT_COSINE = 0.05

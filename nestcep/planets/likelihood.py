@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nestcep.joint_prior import NamedPriors
 from nestcep.kepler import orbit_velocities
-from nestcep.linear import draw_gaussian, integrate_gaussian
-from nestcep.model import Model
+from nestcep.model.joint_prior import NamedPriors
+from nestcep.model.linear import draw_gaussian, integrate_gaussian
+from nestcep.model.model import Model
+from nestcep.model.target import Target
+from nestcep.numerics.weights import LOG_2PI
 from nestcep.planets.noise import Noise
 from nestcep.planets.orbits import Planet
-from nestcep.sampling.target import Target
-from nestcep.weights import LOG_2PI
 
 
 class Likelihood:

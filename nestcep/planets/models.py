@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from nestcep.model import Collapsed, Model
+from nestcep.model.model import Collapsed, Model
 from nestcep.planets.explorer import explore
 from nestcep.planets.interacting import Interacting, explore_interacting
 from nestcep.planets.likelihood import Likelihood

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from nestcep.compiled import compiled
+from nestcep.numerics.compiled import compiled
 from nestcep.orbits.periodogram import Precision
 from nestcep.planets.likelihood import Likelihood
 

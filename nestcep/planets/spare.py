@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import shares
 from nestcep.orbits.periodogram import Proposal
-from nestcep.sampling.guide import Guide
-from nestcep.sampling.mixture import shares
 
 SHARES = np.array([0.65, 0.1, 0.25])
 

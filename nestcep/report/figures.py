@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED
 from nestcep.comparison.result import Comparison
 from nestcep.presentation import Corner
 from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, set_x_scale, shorten
+from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED
 
 MAX_SHOWN = 12
 

@@ -12,11 +12,11 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from nestcep.comparison import listings
-from nestcep.comparison.evidence import NEGLIGIBLE, UNVERIFIED
 from nestcep.comparison.result import Comparison
 from nestcep.report import figures
 from nestcep.report.charts import draw_chart
 from nestcep.report.style import RC, to_files
+from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED
 from nestcep.storage.files import slug, write_files
 
 TEMPLATES = Environment(loader=PackageLoader("nestcep.report"), autoescape=True, undefined=StrictUndefined)

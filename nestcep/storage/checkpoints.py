@@ -12,10 +12,10 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from nestcep import __version__
-from nestcep.comparison.evidence import Evidence
 from nestcep.errors import InputError, StorageError
-from nestcep.model import Model
-from nestcep.samples import Samples
+from nestcep.model.model import Model
+from nestcep.model.samples import Samples
+from nestcep.results.evidence import Evidence
 from nestcep.storage.archive import decode, encode
 from nestcep.storage.files import write_atomically
 from nestcep.storage.journal import Journal, digest, set_aside

@@ -6,12 +6,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from nestcep.comparison.evidence import Evidence, Round
 from nestcep.comparison.result import Comparison
+from nestcep.engines.run import NestedRun
 from nestcep.estimators import Estimate, Score
+from nestcep.model.samples import Samples
 from nestcep.presentation import Chart, Corner, Listing, Panel, Presentation, Trace
-from nestcep.samples import Samples
-from nestcep.sampling.run import NestedRun
+from nestcep.results.evidence import Evidence, Round
 from nestcep.storage.archive import decode, encode
 from nestcep.storage.files import write_atomically
 

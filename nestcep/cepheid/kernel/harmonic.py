@@ -10,7 +10,7 @@ import numpy as np
 
 from nestcep.cepheid.kernel.inputs import CurveRows, SizeRows, linearise, phase
 from nestcep.cepheid.kernel.lanes import LANES
-from nestcep.compiled import compiled, inlined, sin_cos_of_cycles
+from nestcep.numerics.compiled import compiled, inlined, sin_cos_of_cycles
 
 Pair = tuple[float, float]
 # A curve is evaluated at this many angles at a time, which stay in the cache.

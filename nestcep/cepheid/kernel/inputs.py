@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nestcep.compiled import inlined
+from nestcep.numerics.compiled import inlined
 
 # What a point holds: φ₀, dφ per unit of ∫v dθ, δ in cycles, and the two phase corrections.
 PHI0, GAIN, SHIFT, RATE, CURVATURE = range(5)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from nestcep.compiled import compiled, inlined
+from nestcep.numerics.compiled import compiled, inlined
 
 LANES = 32
 

@@ -5,7 +5,7 @@ import numpy as np
 from nestcep.cepheid.kernel import harmonic, tabulated
 from nestcep.cepheid.kernel.inputs import CurveRows, SizeRows
 from nestcep.cepheid.kernel.lanes import LANES, back_substitute, factorise, whiten
-from nestcep.compiled import compiled
+from nestcep.numerics.compiled import compiled
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 
 from nestcep.cepheid.kernel.inputs import CurveRows, SizeRows, linearise, phase
 from nestcep.cepheid.kernel.lanes import LANES, set_products
-from nestcep.compiled import compiled, inlined
+from nestcep.numerics.compiled import compiled, inlined
 
 # Rows go in groups that stay in the cache. An even size leaves room to pad an odd last group.
 GROUP = 32

@@ -1,0 +1,105 @@
+"""Improving a guide on its own draws: adaptive multiple importance sampling (Cornuet et al. 2012)."""
+
+import numpy as np
+
+from nestcep.densities.guide import SPREAD, Density
+from nestcep.model.target import Draws, Target, log_weights
+from nestcep.numerics.weights import effective_size, log_standard_normal, log_sum, normalise, pareto_k, power_for_size
+
+GOOD_EFFICIENCY, GOOD_PARETO_K = 0.15, 0.4
+FAIR_EFFICIENCY, FAIR_PARETO_K = 0.04, 0.56
+# The share of each fit that goes to where the last guide was too thin.
+THIN_SHARE = 0.3
+MAX_KEPT = 100_000
+
+
+class _Pool:
+    """Draws from several guides, weighed against the sum of them all, so a mode that one holds is never lost."""
+
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        self.guides: list[Density] = []
+        self.log_counts: list[float] = []
+        self.z = np.empty((0, target.ndim))
+        # For each point: ln(L π), ln Σ n q over the guides, ln q of the latest, and ln of its chance to be kept.
+        self.log_p = self.log_q = self.log_latest = self.log_kept = np.empty(0)
+
+    def draw(self, guide: Density, size: int) -> np.ndarray:
+        """Add draws from `guide`, and return ln of their own weights."""
+        z = guide.sample(size, self.rng)
+        log_l = self.target.log_l(z)
+        return self.add(guide, Draws(z, np.empty((size, 0)), log_l, log_weights(z, log_l, guide.log_density(z))))
+
+    def add(self, guide: Density, draws: Draws) -> np.ndarray:
+        # Light draws are thinned, and the survivors count for more, so that later guides weigh few points.
+        light = log_sum(draws.log_w) - np.log(min(10 * len(draws), MAX_KEPT))
+        log_kept = np.minimum(draws.log_w - max(light, -1e300), 0)
+        kept = log_kept > -self.rng.exponential(size=len(draws))
+        z, log_p = draws.z[kept], draws.log_l[kept] + log_standard_normal(draws.z[kept])
+        earlier = np.full(len(z), -np.inf)
+        for other, log_count in zip(self.guides, self.log_counts, strict=True):
+            earlier = np.logaddexp(earlier, log_count + other.log_density(z))
+        self.guides.append(guide)
+        self.log_counts.append(np.log(len(draws)))
+        self.log_latest = np.append(guide.log_density(self.z), log_p - draws.log_w[kept])
+        self.log_q = np.logaddexp(np.append(self.log_q, earlier), self.log_counts[-1] + self.log_latest)
+        self.z, self.log_p = np.vstack([self.z, z]), np.append(self.log_p, log_p)
+        self.log_kept = np.append(self.log_kept, log_kept[kept])
+        return draws.log_w
+
+    @property
+    def log_w(self) -> np.ndarray:
+        return self.log_p - self.log_q - self.log_kept
+
+    def efficiency(self) -> float:
+        """Z² / E[w²] for the latest guide, from the whole pool, which sees gaps that its own draws do not."""
+        return float(np.exp(2 * log_sum(self.log_w) - log_sum(self.log_w + self.log_p - self.log_latest)))
+
+    def refit(self, spread: float) -> Density:
+        """A fit to the posterior p and, in part, to p² / q, which is where the variance of the weights comes from."""
+        log_w, latest = self.log_w, self.guides[-1]
+        # Flattening poor weights keeps the fit from shrinking onto a few lucky draws.
+        fewest = min(20 * (self.target.ndim + 5), len(log_w) / 4)
+        plain, thin = (normalise(power_for_size(x, fewest) * x) for x in (log_w, log_w + self.log_p - self.log_latest))
+        return latest.refit(
+            self.z, (1 - THIN_SHARE) * plain + THIN_SHARE * thin, self.rng, spread, len(self.guides) - 1
+        )
+
+
+def adapt(
+    target: Target,
+    guides: list[Density],
+    rng: np.random.Generator,
+    *,
+    effort: int = 1,
+    max_calls: float = np.inf,
+    drawn: Draws | None = None,
+    refits: int = 8,
+) -> Density:
+    """One guide that covers all that the `guides` cover between them, each part at its right weight.
+
+    `drawn` holds draws from the first guide that showed it wanting. Each doubling of `effort` widens the result.
+    """
+    limit, ndim = target.calls + max_calls, target.ndim
+    size = int(min((1000 + 150 * ndim) * guides[0].appetite * effort**0.5, max_calls / (len(guides) + 2)))
+    pool, spread = _Pool(target, rng), SPREAD + 0.15 * np.log2(effort)
+    if size < 10 * ndim:
+        return guides[0]
+    for other in guides[1:]:
+        pool.draw(other, size)
+    guide, best, stalled = guides[0], 0.0, 0
+    for step in range(refits + 2 * effort):
+        log_w = pool.draw(guide, size) if step or drawn is None else pool.add(guide, drawn)
+        if len(pool.z) < 2 * ndim + 5:
+            break
+        efficiency = min(effective_size(log_w) / len(log_w), pool.efficiency())
+        stalled, best = (stalled + 1 if efficiency < 1.15 * best else 0), max(best, efficiency)
+        # Where a refit is dear, the first one that is fair will do.
+        dear = guide.appetite > 1
+        good = efficiency > (FAIR_EFFICIENCY if stalled or (dear and step) else GOOD_EFFICIENCY)
+        if good and (step or effort == 1) and pareto_k(log_w) < (FAIR_PARETO_K if dear else GOOD_PARETO_K):
+            break
+        guide = pool.refit(spread)
+        if target.calls + size > limit or (dear and stalled > 1):
+            break
+    return guide

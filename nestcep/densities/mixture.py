@@ -1,0 +1,64 @@
+"""A mixture of Gaussians."""
+
+import numpy as np
+
+from nestcep.numerics.weights import LOG_2PI
+
+# Densities are worked out in blocks of about this many numbers, which stay in the cache.
+BLOCK = 100_000
+
+
+class Mixture:
+    """Σₖ wₖ N(μₖ, Cₖ), from weights (k,), means (k, ndim) and covariances (k, ndim, ndim)."""
+
+    def __init__(self, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> None:
+        self.weights, self.means, self.covariances = weights / weights.sum(), means, covariances
+        self.size, self.ndim = means.shape
+        self.roots = np.linalg.cholesky(covariances)
+        self.whiteners = np.linalg.inv(self.roots)
+        self.log_heights = np.log(self.weights) - np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
+
+    def squared_radii(self, x: np.ndarray) -> np.ndarray:
+        """Squared Mahalanobis distances (k, n) of points (n, ndim)."""
+        radii = np.empty((self.size, len(x)))
+        step = max(BLOCK // (self.size * self.ndim), 16)
+        stacked, centres = self.whiteners.reshape(-1, self.ndim), self.whiteners @ self.means[:, :, None]
+        for first in range(0, len(x), step):
+            white = (stacked @ x[first : first + step].T).reshape(self.size, self.ndim, -1)
+            white -= centres
+            radii[:, first : first + step] = np.einsum("kdn,kdn->kn", white, white)
+        return radii
+
+    def responsibilities(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each component's share (k, n) of each point, and the log density (n,)."""
+        return shares(self.log_heights[:, None] - 0.5 * (self.squared_radii(x) + self.ndim * LOG_2PI))
+
+    def pick(self, u: np.ndarray) -> np.ndarray:
+        """The components chosen by uniform numbers."""
+        return np.searchsorted(np.cumsum(self.weights[:-1]), u)
+
+    def offsets(self, components: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Standard normal `noise` (n, ndim), given the shape of each point's component."""
+        if self.size > self.ndim**2:
+            return np.einsum("nij,nj->ni", self.roots[components], noise)
+        shaped = np.empty_like(noise)
+        for index, root in enumerate(self.roots):
+            members = components == index
+            shaped[members] = noise[members] @ root.T
+        return shaped
+
+    def slide(self, x: np.ndarray, share: np.ndarray, step: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Moves that are reversible for this density: a Crank-Nicolson step (Cotter et al. 2013) within a component
+        that holds the point by its `share` (k, n); or, where the `step` (n,) is 1, a new draw."""
+        u = rng.random(len(x))
+        components = np.where(step == 1, self.pick(u), (np.cumsum(share[:-1], axis=0) < u).sum(axis=0))
+        centres, noise = self.means[components], step[:, None] * rng.standard_normal(x.shape)
+        return centres + np.sqrt(1 - step**2)[:, None] * (x - centres) + self.offsets(components, noise)
+
+
+def shares(log_terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Terms (k, n), given as logarithms, as shares of their column's sum; and ln of that sum."""
+    top = log_terms.max(axis=0)
+    terms = np.exp(np.maximum(log_terms - top, -100))  # subnormal numbers are a hundred times slower
+    total = terms.sum(axis=0)
+    return terms / total, top + np.log(total)

@@ -1,0 +1,1 @@
+"""Markov chains that advance a whole ensemble of walkers at a time."""

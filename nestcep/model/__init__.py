@@ -1,0 +1,1 @@
+"""What a user defines, and how the samplers see it."""

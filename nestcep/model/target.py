@@ -1,0 +1,114 @@
+"""A model as the samplers see it: a likelihood of z, with a count of its calls."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from nestcep.errors import Declined
+from nestcep.model.model import Model
+from nestcep.numerics.weights import log_standard_normal
+
+# Beyond this |z| the prior's density underflows, and transforms return their limits or overflow.
+Z_LIMIT = 37.0
+# Beyond this, Φ(z) is within rounding of a face of the cube.
+Z_WALL = 8.0
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Weighted points: z (n, ndim), collapsed parameters (n, k), ln L (n,) and ln(L π / q) (n,)."""
+
+    z: np.ndarray
+    collapsed: np.ndarray
+    log_l: np.ndarray
+    log_w: np.ndarray
+
+    @classmethod
+    def join(cls, parts: "list[Draws]") -> "Draws":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.log_w)
+
+
+def log_weights(z: np.ndarray, log_l: np.ndarray, log_q: np.ndarray) -> np.ndarray:
+    """ln(L π / q), which is −inf where L is zero, whatever q is."""
+    return log_l + log_standard_normal(z) - np.where(log_l > -np.inf, log_q, 0)
+
+
+class Target:
+    """Evaluates one model, and keeps count against a budget.
+
+    For a collapsed model, `use_full` swaps the model's own likelihood for one built from the full likelihood.
+    """
+
+    def __init__(self, model: Model, max_calls: float = np.inf) -> None:
+        self.model, self.ndim = model, model.ndim
+        self.max_calls, self.calls = max_calls, 0
+        self.use_full = self._strict = False
+
+    @contextmanager
+    def strict_budget(self) -> Iterator[None]:
+        """For optional work that does not plan its calls: it is declined when it would overspend."""
+        self._strict = True
+        try:
+            yield
+        finally:
+            self._strict = False
+
+    @property
+    def remaining(self) -> float:
+        return self.max_calls - self.calls
+
+    @property
+    def needs_full(self) -> bool:
+        """Whether a precise estimate must use the full likelihood."""
+        return self.use_full or self.model.collapsed is None or self.model.collapsed.approximate
+
+    def log_l(self, z: np.ndarray) -> np.ndarray:
+        """ln L at points (n, ndim). Free of noise, so fit for optimisers and Markov chains."""
+        return self._evaluate(z, self.use_full, None)[1]
+
+    def weigh(self, z: np.ndarray, log_q: np.ndarray, rng: np.random.Generator, *, full: bool) -> Draws:
+        """Importance weights of draws from a density q; their mean estimates Z without bias."""
+        collapsed, log_l = self._evaluate(z, full, rng)
+        return Draws(z, collapsed, log_l, log_weights(z, log_l, log_q))
+
+    def _evaluate(self, z: np.ndarray, full: bool, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
+        collapsed = self.model.collapsed if full else None
+        beta, log_l = np.zeros((len(z), len(collapsed.names) if collapsed else 0)), np.full(len(z), -np.inf)
+        reach = np.abs(z).max(axis=1)
+        inside, on_wall = reach < Z_LIMIT, reach[reach < Z_LIMIT] > Z_WALL
+        if not inside.any():
+            return beta, log_l
+        if self._strict and len(z) > self.remaining:
+            raise Declined("this needs more likelihood calls than max_calls leaves.")
+        self.calls += int(inside.sum())
+        theta = self.model.prior.from_normal(z[inside])
+        if collapsed is None:
+            log_l[inside] = self.model.log_likelihood(theta, on_wall)
+            return beta, log_l
+        noise, log_correction = self._noise((len(theta), beta.shape[1]), rng)
+        beta[inside], log_ratio = collapsed.draw(theta, noise)
+        log_l[inside] = self.model.checked(log_ratio, theta, on_wall) + log_correction
+        return beta, log_l
+
+    def _noise(self, shape: tuple[int, int], rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
+        """Noise for the collapsed parameters, and ln[N(noise; 0, I) / its density]."""
+        if rng is None:
+            return np.zeros(shape), np.zeros(shape[0])
+        noise = rng.standard_normal(shape)
+        if not self.use_full:
+            return noise, np.zeros(shape[0])
+        # The collapse is in doubt, so its conditional may be too narrow: widen half of the draws.
+        widen = 1 + 1.5 / np.sqrt(shape[1])
+        noise[rng.random(shape[0]) < 0.5] *= widen
+        plain = log_standard_normal(noise)
+        wide = log_standard_normal(noise / widen) - shape[1] * np.log(widen)
+        return noise, plain - np.logaddexp(plain, wide) + np.log(2)
+
+
+def as_target(model: Model | Target) -> Target:
+    return model if isinstance(model, Target) else Target(model)

@@ -1,0 +1,1 @@
+"""Arithmetic that knows nothing of models: weighted samples, optimisation and compilation."""

@@ -1,0 +1,85 @@
+"""Newton's method with finite differences: each iteration is two batches of likelihood calls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nestcep.densities.mixture import Mixture
+from nestcep.model.target import Target
+from nestcep.numerics.weights import LOG_2PI, log_standard_normal, normalise
+
+PROBE = 0.3
+STEP_LENGTHS = np.array([4, 2, 1.4, 1, 0.7, 0.4, 0.2, 0.1, 0.03, 0.01, 1e-3])
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A maximum at z (ndim,) of height `log_p`, with the inverse of its curvature (ndim, ndim)."""
+
+    z: np.ndarray
+    log_p: float
+    covariance: np.ndarray
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation: ln p + ½ ln |2π C|."""
+        return float(self.log_p + 0.5 * (np.linalg.slogdet(self.covariance)[1] + len(self.z) * LOG_2PI))
+
+
+def climb(
+    function: Callable[[np.ndarray], np.ndarray],
+    z: np.ndarray,
+    *,
+    tolerance: float = 0.02,
+    iterations: int = 60,
+) -> Mode:
+    """Maximise a log density of points (n, ndim), from `z`, until a step gains less than `tolerance`.
+
+    Differences are taken `PROBE` standard deviations along the axes of the current estimate of the peak, so
+    they suit any scale and correlation.
+    """
+    ndim = len(z)
+    first, second = np.triu_indices(ndim, 1)
+    unit = np.eye(ndim)
+    stencil = PROBE * np.vstack([unit, unit[first] + unit[second]])
+    axes, log_p = 1e-3 * unit, -np.inf
+    for _ in range(iterations):
+        values = function(z + np.vstack([np.zeros(ndim), stencil, -stencil]) @ axes)
+        log_p = values[0]
+        if not np.isfinite(values).all():
+            axes = axes / 4
+            continue
+        ahead, behind = (values[1:] - log_p).reshape(2, -1)
+        gradient, bends = (ahead - behind)[:ndim] / (2 * PROBE), -(ahead + behind) / PROBE**2
+        curvature = np.diag(bends[:ndim])
+        curvature[first, second] = curvature[second, first] = (bends[ndim:] - bends[first] - bends[second]) / 2
+        eigenvalues, vectors = np.linalg.eigh(curvature)
+        # Saddles are climbed like peaks, and no direction is taken to be much wider than the prior.
+        eigenvalues = np.maximum(np.abs(eigenvalues), 0.25 * np.square(vectors.T @ axes).sum(axis=1))
+        step = (gradient @ vectors / eigenvalues) @ vectors.T @ axes
+        axes = (vectors / np.sqrt(eigenvalues)).T @ axes
+        trials = z + STEP_LENGTHS[:, None] * step / max(1, np.linalg.norm(step) / 2)
+        gains = function(trials) - log_p
+        if gains.max() > 0:
+            z, log_p = trials[gains.argmax()], log_p + gains.max()
+        if gains.max() < tolerance and np.abs(np.log(eigenvalues)).max() < 3:
+            break
+    return Mode(z, float(log_p), axes.T @ axes + 1e-20 * unit)
+
+
+def find_modes(target: Target, starts: np.ndarray) -> list[Mode]:
+    """The distinct posterior modes that are reached from points z (k, ndim)."""
+    modes: list[Mode] = []
+    for start in starts:
+        mode = climb(lambda z: target.log_l(z) + log_standard_normal(z), start)
+        gaps = ((mode.z - other.z) @ np.linalg.solve(other.covariance, mode.z - other.z) for other in modes)
+        if mode.log_p > -np.inf and all(gap > 1 for gap in gaps):
+            modes.append(mode)
+    return modes
+
+
+def laplace_mixture(modes: list[Mode]) -> Mixture:
+    """A Gaussian on each mode. None gets a tiny weight, since Laplace's masses are rough."""
+    weights = normalise(np.array([mode.log_mass for mode in modes])) + 0.05
+    return Mixture(weights, np.array([mode.z for mode in modes]), np.array([mode.covariance for mode in modes]))

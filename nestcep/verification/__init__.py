@@ -1,0 +1,1 @@
+"""Taking one model from its searches to a verdict."""

@@ -1,0 +1,48 @@
+"""What a user can set about sampling."""
+
+import secrets
+import zlib
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+
+from nestcep.engines.guided import require_engine
+from nestcep.errors import InputError, unknown
+from nestcep.verification.checks import CHECKS
+
+FEWEST_CALLS = 2000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `evidence` and `compare` that affect the result."""
+
+    seed: int = field(default_factory=lambda: secrets.randbits(32))
+    engine: str = "dynesty"
+    target_error: float = 0.05
+    max_calls: int | None = None
+    checks: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, **options: object) -> "Settings":
+        """From a user's keywords; None means the default."""
+        return cls(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+
+    def __post_init__(self) -> None:
+        require_engine(self.engine)
+        checks = (self.checks,) if isinstance(self.checks, str) else tuple(self.checks)
+        object.__setattr__(self, "checks", tuple(c for c in CHECKS if c != "refit_loo") if "all" in checks else checks)
+        for check in self.checks:
+            if check not in CHECKS:
+                raise InputError(unknown("check", check, [*CHECKS, "all"]))
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise InputError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+        if not 0.001 <= self.target_error <= 1:
+            raise InputError(f"target_error is the error of ln Z and must be 0.001 to 1, not {self.target_error!r}.")
+        if self.max_calls is not None and not self.max_calls >= FEWEST_CALLS:
+            raise InputError(f"max_calls must be at least {FEWEST_CALLS}, not {self.max_calls!r}.")
+
+    def rng(self, *purpose: str) -> np.random.Generator:
+        """A stream that depends on the seed and its purpose, never on the order or place of the work."""
+        return np.random.default_rng([self.seed, *(zlib.crc32(word.encode()) for word in purpose)])
