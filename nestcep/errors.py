@@ -20,6 +20,10 @@ class Declined(ValueError):
     """An estimator cannot give a trustworthy answer here. The message says why."""
 
 
+class OutOfCalls(Declined):
+    """A batch of likelihood calls would pass the budget, so none of it was made."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among the `known` ones, with the nearest as a suggestion."""
     choices = {choice.lower(): choice for choice in known}

@@ -13,8 +13,7 @@ from nestcep import cepheid, priors
 from nestcep.densities.guide import Guide
 from nestcep.densities.mixture import Mixture
 from nestcep.estimators import Estimate
-from nestcep.verification.procedure import survey
-from nestcep.verification.rules import find_problems
+from nestcep.verification.coarse import survey
 from nestcep.verification.settings import Settings
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nestcep.densities.guide import Density, Guide
+from nestcep.densities.density import Density
+from nestcep.densities.guide import Guide
 from nestcep.densities.mixture import shares
 from nestcep.orbits.periodogram import Proposal
 

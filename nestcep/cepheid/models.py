@@ -7,8 +7,9 @@ import numpy as np
 
 from nestcep.cepheid.binary import ORBIT, with_angles
 from nestcep.cepheid.collapsed import CollapsedLikelihood, linear_priors
+from nestcep.cepheid.distance_search import explore_star
 from nestcep.cepheid.full import FullLikelihood
-from nestcep.cepheid.orbit_search import explore_binary, orbit_periodogram
+from nestcep.cepheid.orbit_search import Velocities, explore_binary
 from nestcep.cepheid.physics import angular_gain
 from nestcep.cepheid.problem import COLLAPSED_NORMALS, Problem
 from nestcep.cepheid.smooth import Smooth, fit_sizes, size_and_swing
@@ -40,8 +41,8 @@ def sampled_priors(problem: Problem, orders: dict[str, int], binary: bool = Fals
     return priors | with_angles(problem.priors) if binary else priors
 
 
-def _starts(problem: Problem, orders: dict[str, int], fits: dict[str, Smooth]) -> dict[str, np.ndarray]:
-    """z of `starts` from the quick fits, and of `check_starts` that ignore what those say of the distance."""
+def _starts(problem: Problem, orders: dict[str, int], fits: dict[str, Smooth]) -> np.ndarray:
+    """z from the quick fits, and a far-away one too if they barely see the star change size."""
     joint = NamedPriors(priors := sampled_priors(problem, orders))
     guess = dict(zip(joint.names, joint.from_normal(np.zeros((1, len(priors))))[0], strict=True))
     far = guess["distance_statistical"]
@@ -58,11 +59,7 @@ def _starts(problem: Problem, orders: dict[str, int], fits: dict[str, Smooth]) -
         guess |= {"p": projection, "distance_statistical": 1000 / parallax}
     elif swing > -SECURE_DETECTION * swing_error:
         guesses.append(guess | {"distance_statistical": max(far, 10 * guess["distance_statistical"])})
-    loose = {name: 2 * value for name, value in guess.items() if name.startswith(("sigma", "tau"))}
-    # One start where the radius would swing by a fifth, and one where the prior has its mass.
-    near = abs(per_parsec) * np.abs(fits["velocity"].shape).max() / (0.2 * guess["phi0"])
-    checks = [guess | loose | {"distance_statistical": distance} for distance in (near, far)]
-    return {"starts": _within_prior(joint, guesses), "check_starts": _within_prior(joint, checks)}
+    return _within_prior(joint, guesses)
 
 
 def _within_prior(joint: NamedPriors, guesses: list[dict[str, Any]]) -> np.ndarray:
@@ -76,11 +73,11 @@ def _search(problem: Problem, orders: dict[str, int], fits: dict[str, Smooth], b
     """The options of `Model` that say how to explore it."""
     starts, joint = _starts(problem, orders, fits), NamedPriors(sampled_priors(problem, orders))
     if not binary or problem.orbit is None:
-        return {name: joint.from_normal(z) for name, z in starts.items()}
+        return {"explorer": partial(explore_star, starts), "starts": joint.from_normal(starts)}
     best = problem.orbit.mixtures[0].means[problem.orbit.mixtures[0].weights.argmax(), 1:]
-    start = NamedPriors(sampled_priors(problem, orders, True)).from_normal(np.append(starts["starts"][0], best)[None])
-    periodogram = partial(orbit_periodogram, problem.rows["velocity"], fits["velocity"], problem.priors)
-    return {"explorer": partial(explore_binary, problem.orbit, periodogram, starts), "starts": start}
+    start = NamedPriors(sampled_priors(problem, orders, True)).from_normal(np.append(starts[0], best)[None])
+    velocities = Velocities(problem.rows["velocity"], fits["velocity"], problem.priors)
+    return {"explorer": partial(explore_binary, problem.orbit, velocities, starts), "starts": start}
 
 
 def collapsed_likelihood(problem: Problem, orders: dict[str, int], binary: bool = False) -> CollapsedLikelihood:

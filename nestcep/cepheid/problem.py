@@ -12,7 +12,7 @@ from nestcep.cepheid.binary import orbit_priors
 from nestcep.cepheid.coefficient_priors import DECAYING_ORDER_ODDS, coefficient_prior, trained_scale
 from nestcep.cepheid.distance_priors import SCALE_HEIGHT, SCALE_HEIGHT_SD, DiskAndBeyond, ExponentialDisk
 from nestcep.cepheid.options import MAX_ORDER
-from nestcep.cepheid.orbit_search import OrbitSearch, search_orbit
+from nestcep.cepheid.orbit_search import OrbitSearch, Velocities, search_orbit
 from nestcep.cepheid.physics import Physics
 from nestcep.cepheid.pilot import Pilot, run_pilot
 from nestcep.cepheid.rows import (
@@ -84,7 +84,7 @@ class Problem:
         return cls(star, physics, rows, ephemeris, pilot)
 
     def _search_orbit(self) -> OrbitSearch:
-        return search_orbit(self.rows["velocity"], self._pulsation, self.priors)
+        return search_orbit(Velocities(self.rows["velocity"], self._pulsation, self.priors))
 
     @property
     def _pulsation(self) -> Smooth:

@@ -18,8 +18,8 @@ from nestcep.densities.guide import Guide
 from nestcep.densities.mixture import Mixture
 from nestcep.model.joint_prior import NamedPriors
 from nestcep.model.target import Z_LIMIT, Target
-from nestcep.numerics.newton import find_modes, laplace_mixture
 from nestcep.numerics.weights import log_standard_normal
+from nestcep.search.modes import find_modes, laplace_mixture
 
 # How often a jump is of 1, 2, … orders. Evidence is not unimodal in order, so some must be long.
 JUMP_SHARES = (0.55, 0.25, 0.1, 0.05, 0.05)

@@ -71,7 +71,7 @@ def sampling_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def main() -> None:
     """Checked Bayesian evidences and model averaging for astronomers.
 
-    Exit status: 0 done, 2 bad input, 3 done but a model that matters is unverified, 1 anything else.
+    Exit status: 0 done, 2 bad input, 3 done but a model that matters is provisional or unverified, 1 anything else.
     """
 
 

@@ -22,7 +22,7 @@ from nestcep.model.model import Model
 from nestcep.parallel.executors import SerialExecutor
 from nestcep.parallel.runner import Runner
 from nestcep.presentation import Listing
-from nestcep.results.evidence import UNVERIFIED
+from nestcep.results.evidence import IN_DOUBT
 from nestcep.storage import results
 from nestcep.storage.checkpoints import Checkpoints
 from nestcep.storage.files import slug, write_files
@@ -124,7 +124,7 @@ class _Run:
                     )
                 continue
             verdict, folder = outcome.document["verdict"], self.folders[origin]
-            codes.add(status.UNVERIFIED if verdict == UNVERIFIED else status.DONE)
+            codes.add(status.IN_DOUBT if verdict in IN_DOUBT else status.DONE)
             entries.append(
                 Entry(
                     name,
@@ -142,7 +142,7 @@ class _Run:
                 terminal.print_summary(outcome.summary, folder / "report.html", brief=self.many)
         if self.many and self.command.catalogue:
             self._write_catalogue(self.command.catalogue(entries))
-        return next(code for code in (status.FAILED, status.BAD_INPUT, status.UNVERIFIED, status.DONE) if code in codes)
+        return next(code for code in (status.FAILED, status.BAD_INPUT, status.IN_DOUBT, status.DONE) if code in codes)
 
     def _plan(self, origin: str, read: Callable[[], Any]) -> Callable[[], _Done]:
         """Read a subject and give it a folder of its own. An error waits for the subject's turn."""

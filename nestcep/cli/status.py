@@ -2,7 +2,7 @@
 
 from nestcep.errors import InputError, LikelihoodError, StorageError
 
-DONE, FAILED, BAD_INPUT, UNVERIFIED = 0, 1, 2, 3
+DONE, FAILED, BAD_INPUT, IN_DOUBT = 0, 1, 2, 3
 
 
 def exit_status(error: BaseException) -> int | None:

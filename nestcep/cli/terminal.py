@@ -15,9 +15,9 @@ from rich.text import Text
 from nestcep.comparison import listings
 from nestcep.comparison.result import Comparison
 from nestcep.presentation import Listing
-from nestcep.results.evidence import UNVERIFIED
+from nestcep.results.evidence import IN_DOUBT
 
-COLOURS = {"verified": "green", "unchecked": "yellow", "unverified": "red", "failed": "red"}
+COLOURS = {"verified": "green", "provisional": "yellow", "unchecked": "yellow", "unverified": "red", "failed": "red"}
 
 
 def _finite(node: Any) -> Any:
@@ -48,7 +48,7 @@ def print_listing(listing: Listing) -> None:
 
 @dataclass(frozen=True)
 class Summary:
-    """What is printed of a result. `problems` say why it is unverified, if it is."""
+    """What is printed of a result. `problems` say why it is provisional or unverified, if it is."""
 
     headline: str
     verdict: str
@@ -60,7 +60,7 @@ class Summary:
 def summarise(result: Comparison) -> Summary:
     shown = result.presentation
     tables = listings.summary(result, 5)
-    problems = [f"{e.name} is unverified. {e.message}" for e in result.ranked if e.verdict == UNVERIFIED]
+    problems = [f"{e.name} is {e.verdict}. {e.message}" for e in result.ranked if e.verdict in IN_DOUBT]
     return Summary(
         f"{shown.title}: {listings.headline(result)}",
         result.verdict,

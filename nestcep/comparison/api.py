@@ -35,10 +35,11 @@ def compare(
     target_error
         The largest error of ln Z that counts as verified; 0.05 by default.
     max_calls
-        A budget of likelihood calls for each model. A model that it cuts short is `unverified`.
+        The most likelihood calls for each model. One whose search it cuts short is `provisional` at best.
     checks
         More estimators and scores, or "all": "truncated", "geometric", "laplace", "thermodynamic",
-        "stepping_stone", "savage_dickey", "criteria", "loo", and (only by name, being slow) "refit_loo".
+        "stepping_stone", "savage_dickey", "criteria", "loo", and (only by name, being slow) "refit_loo" and
+        "plain", which is the engine's own run from the prior.
     jobs
         The number of local processes; 1 by default.
     spread

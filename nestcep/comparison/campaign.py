@@ -2,21 +2,29 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from nestcep.comparison.neighbours import NO_NEIGHBOUR, check_nests, estimate_from_neighbours
+from nestcep.comparison.neighbours import NO_NEIGHBOUR, Neighbours, check_nests
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session
 from nestcep.errors import InputError, unknown
 from nestcep.estimators import Estimate
 from nestcep.model.model import Model
 from nestcep.numerics.weights import log_sum
-from nestcep.results.evidence import NEGLIGIBLE, VERIFIED, Evidence
-from nestcep.verification.procedure import survey, verify
+from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED, Evidence
+from nestcep.verification.coarse import survey
+from nestcep.verification.plan import FEWEST_FOR_A_MODEL
+from nestcep.verification.procedure import verify
 from nestcep.verification.rules import NEGLIGIBLE_ERRORS, NEGLIGIBLE_SHARE, disagreement
+from nestcep.verification.work import WITNESS_SHARE, History
 
 MAX_MODELS = 5000
+SPENT = (
+    "A nested model shows that this one must be sampled again, but its budget is spent. A mode may be missing, so ln Z "
+    "is a lower bound. Raise max_calls (--max-calls)."
+)
 
 
 class Campaign:
@@ -32,7 +40,8 @@ class Campaign:
         self.evidences: dict[str, Evidence] = {}
         # Models that were sampled ahead of being added.
         self.sampled: dict[str, Evidence] = {}
-        self.ratios: dict[tuple[Evidence, str], Estimate | str] = {}
+        self.histories: dict[str, History] = {}
+        self.neighbours = Neighbours(self.settings)
 
     def add(
         self, models: Sequence[Model], weights: Mapping[str, float] | None = None, ahead: Sequence[Model] = ()
@@ -62,47 +71,63 @@ class Campaign:
         """Verify every model that is not negligible, and check each against its nested neighbours."""
         escalated: set[str] = set()
         while True:
-            if pending := self._not_negligible():
-                self._run(verify, pending)
+            if pending := self._not_negligible() or self._follow_hints():
+                self._verify(pending)
                 continue
-            found = estimate_from_neighbours(self.evidences, self.ratios, self.settings.max_calls or np.inf)
+            found = self.neighbours.estimates(self.evidences)
             at_odds = {
                 name: (estimate, neighbour)
                 for name, (estimate, neighbour) in found.items()
                 if isinstance(estimate, Estimate)
-                and self.evidences[name].verdict == VERIFIED
+                and self.evidences[name].verdict != UNVERIFIED
                 and name not in escalated
                 and disagreement(self.evidences[name].estimates | {"savage_dickey": estimate})
             }
             # The neighbour's own ln Z may be at fault, if it is only coarse.
             if coarse := [other for _, other in at_odds.values() if self.evidences[other].verdict == NEGLIGIBLE]:
-                self._run(verify, list(dict.fromkeys(coarse)))
+                self._verify(list(dict.fromkeys(coarse)))
             elif at_odds:
                 escalated |= set(at_odds)
-                self._run(verify, list(at_odds), {n: {"savage_dickey": e} for n, (e, _) in at_odds.items()})
+                for name, (estimate, _) in at_odds.items():
+                    self._note(name, outside={"savage_dickey": estimate})
+                self._verify(list(at_odds))
             else:
                 break
-        for name, (estimate, _) in found.items():
-            self._record(name, estimate)
+        for name in found:
+            self._record(name, found[name][0])
+        self.evidences = {name: replace(e, calls=self.neighbours.calls[name]) for name, e in self.evidences.items()}
         return self.so_far()
 
     def so_far(self) -> Comparison:
         return Comparison.of(self.evidences, self.weights, self.settings)
 
-    def _run(
-        self,
-        function: Callable[..., Evidence],
-        names: Sequence[str],
-        outside: Mapping[str, object] | None = None,
-    ) -> None:
-        self.evidences |= self._sample(function, [self.models[name] for name in names], outside)
+    def _note(self, name: str, **changes: Any) -> None:
+        self.histories[name] = replace(self.histories.get(name, History()), **changes)
 
-    def _sample(
-        self, function: Callable[..., Evidence], models: Sequence[Model], outside: Mapping[str, object] | None = None
-    ) -> dict[str, Evidence]:
-        return self.session.sample(
-            function, models, self.title, "surveying" if function is survey else "verifying", outside
-        )
+    def _follow_hints(self) -> list[str]:
+        """The models in which a nested neighbour's peaks lead to heavy ones that their own search missed."""
+        unseen = self.neighbours.unseen_peaks(self.evidences)
+        for name, z in unseen.items():
+            self._note(name, hints=self.histories.get(name, History()).hints + tuple(map(tuple, z.tolist())))
+        return list(unseen)
+
+    def _verify(self, names: Sequence[str]) -> None:
+        """Verify some models anew. One whose budget is spent keeps its estimates, and is unverified."""
+        budget, affordable = self.settings.max_calls or np.inf, []
+        for name in names:
+            if budget * (1 - WITNESS_SHARE) - self.neighbours.calls[name] >= FEWEST_FOR_A_MODEL:
+                affordable.append(self.models[name])
+            else:
+                self.evidences[name] = replace(self.evidences[name], verdict=UNVERIFIED, message=SPENT)
+        self.evidences |= self._sample(verify, affordable)
+
+    def _sample(self, function: Callable[..., Evidence], models: Sequence[Model]) -> dict[str, Evidence]:
+        for model in models:
+            self._note(model.name, calls=self.neighbours.calls.get(model.name, 0))
+        doing = "surveying" if function is survey else "verifying"
+        evidences = self.session.sample(function, models, self.title, doing, self.histories)
+        self.neighbours.calls |= {name: evidence.calls for name, evidence in evidences.items()}
+        return evidences
 
     def _not_negligible(self) -> list[str]:
         """The coarse models that must be verified for the rest to hold under 0.1%, with each raised by five errors."""

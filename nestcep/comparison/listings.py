@@ -9,6 +9,7 @@ from nestcep.comparison.result import Comparison
 from nestcep.comparison.sensitivity import sensitivity
 from nestcep.presentation import Listing, Presentation
 from nestcep.results.evidence import NEGLIGIBLE
+from nestcep.verification.rules import SIDE_ESTIMATES
 
 
 def headline(result: Comparison) -> str:
@@ -43,8 +44,10 @@ def models(result: Comparison, most: int | None) -> Listing:
     name = "model" if most is None or len(result) <= most else f"model (top {most} of {len(result)})"
     header, *rows = result.rows(most)
     unequal = np.ptp(np.log(list(result.model_priors.values()))) > 1e-9
-    caption = "The models have unequal priors, so their probabilities do not follow ln Z alone." * bool(unequal)
-    return Listing("Models", [name, *header[1:]], rows, caption)
+    sentences = ["The models have unequal priors, so their probabilities do not follow ln Z alone."] if unequal else []
+    if "search reach" in header:
+        sentences.append("A mode whose basin holds less of the prior than the search reach may have been missed.")
+    return Listing("Models", [name, *header[1:]], rows, " ".join(sentences))
 
 
 def _estimates(result: Comparison) -> Listing:
@@ -56,13 +59,15 @@ def _estimates(result: Comparison) -> Listing:
             e.name,
             *(str(e.estimates.get(method, "declined" if method in e.declined else "")) for method in methods),
         ]
-        + [f"{max(e.estimates[m].diagnostics['pareto_k'] for m in ('reweighted', 'importance')):.2f}"]
-        + [f"{e.estimates['nested'].diagnostics['insertion_p']:.2f}", f"{e.calls:,}"]
+        + [f"{max(e.estimates[m].diagnostics['pareto_k'] for m in SIDE_ESTIMATES if m in e.estimates):.2f}"]
+        + [f"{e.estimates['nested'].diagnostics['insertion_p']:.2f}" if "nested" in e.estimates else ""]
+        + [f"{e.calls:,}"]
         for e in checked
     ]
     reasons = dict.fromkeys(f"{name} declined: {reason}" for e in checked for name, reason in e.declined.items())
     header = ["model", *(method.replace("_", " ") for method in methods), "Pareto k", "insertion p", "calls"]
-    return Listing("Estimates of ln Z", header, rows, " ".join(reasons))
+    adopted = "The adopted ln Z pools the draws of reweighted and importance; the others are checks on it."
+    return Listing("Estimates of ln Z", header, rows, " ".join([adopted, *reasons]))
 
 
 def _scores(result: Comparison) -> Listing:

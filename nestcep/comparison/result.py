@@ -17,7 +17,7 @@ from nestcep.comparison.sensitivity import sensitivity
 from nestcep.errors import Declined, InputError, unknown
 from nestcep.numerics.weights import normalise
 from nestcep.presentation import Presentation
-from nestcep.results.evidence import UNCHECKED, UNVERIFIED, VERIFIED, Evidence
+from nestcep.results.evidence import IN_DOUBT, UNCHECKED, VERIFIED, Evidence
 from nestcep.verification.settings import Settings
 
 ERROR_DRAWS = 2000
@@ -112,9 +112,9 @@ class Comparison(Mapping[str, Evidence]):
 
     @property
     def verdict(self) -> str:
-        """`unverified` if any model that matters is."""
+        """The worst verdict of any model that matters."""
         verdicts = {evidence.verdict for evidence in self.values()}
-        return next((verdict for verdict in (UNVERIFIED, UNCHECKED) if verdict in verdicts), VERIFIED)
+        return next((verdict for verdict in (*IN_DOUBT, UNCHECKED) if verdict in verdicts), VERIFIED)
 
     def marginal(self, label: str) -> dict[Any, tuple[float, float]]:
         """The probability of each value of a label, and its error."""
@@ -186,6 +186,7 @@ class Comparison(Mapping[str, Evidence]):
 
         rows = [
             {"model": e.name, **e.labels, **self._numbers(e), "verdict": e.verdict}
+            | ({} if e.search_reach is None else {"search_reach": e.search_reach})
             | {name: score.value for name, score in e.scores.items()}
             for e in self.values()
         ]
@@ -213,6 +214,8 @@ class Comparison(Mapping[str, Evidence]):
                 **self._numbers(e),
                 "verdict": e.verdict,
                 "message": e.message,
+                "search_reach": e.search_reach,
+                "calls": e.calls,
             }
             | {
                 "estimates": {
@@ -247,12 +250,16 @@ class Comparison(Mapping[str, Evidence]):
         return write_report(self, Path(folder)) if self.writes else Path(folder) / "report.html"
 
     def rows(self, most: int | None = None) -> list[list[str]]:
-        """Text for people: a header, then model, ln Z, probability and verdict, the most probable first."""
-        rows = [["model", "ln Z", "probability", "verdict"]] + [
-            [e.name, with_error(e.log_z, e.log_z_err), self._probability_text(e.name), e.verdict]
-            for e in self.ranked[:most]
-        ]
-        return rows if self.visits is None else [row[:1] + row[2:] for row in rows]
+        """Text for people: a header, then a row for each model, the most probable first. Empty columns are left out."""
+        shown = self.ranked[:most]
+        columns = {
+            "model": [e.name for e in shown],
+            "ln Z": [with_error(e.log_z, e.log_z_err) for e in shown] if self.visits is None else [],
+            "probability": [self._probability_text(e.name) for e in shown],
+            "verdict": [e.verdict for e in shown],
+            "search reach": ["" if e.search_reach is None else f"{e.search_reach:.2g}" for e in shown],
+        }
+        return [*map(list, zip(*([name, *cells] for name, cells in columns.items() if any(cells)), strict=True))]
 
     def _probability_text(self, name: str) -> str:
         p, error = self.probabilities[name], self.probability_errors[name]
@@ -263,7 +270,7 @@ class Comparison(Mapping[str, Evidence]):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
         lines += [f"… and {len(self) - 10} more"] * (len(self) > 10)
-        return "\n".join(lines + [f"{e.name}: {e.message}" for e in self.values() if e.verdict == UNVERIFIED])
+        return "\n".join(lines + [f"{e.name}: {e.message}" for e in self.values() if e.verdict in IN_DOUBT])
 
     def _repr_html_(self) -> str:
         from nestcep.report.page import notebook_table

@@ -20,6 +20,7 @@ from nestcep.parallel.executors import SerialExecutor, local_processes
 from nestcep.parallel.runner import Runner
 from nestcep.results.evidence import Evidence
 from nestcep.verification.settings import Settings
+from nestcep.verification.work import History
 
 if TYPE_CHECKING:
     from nestcep.storage.checkpoints import Checkpoints
@@ -40,13 +41,13 @@ class Session:
         models: Sequence[Model],
         title: str,
         doing: str,
-        more: Mapping[str, Any] | None = None,
+        histories: Mapping[str, History],
     ) -> dict[str, Evidence]:
-        """`function(model, settings)` for each model, with its entry in `more` as a third argument, unless a
-        checkpoint has the answer. Each is kept as soon as it ends."""
+        """`function(model, settings, history)` for each model, unless a checkpoint has the answer. Each is kept as
+        soon as it ends."""
         done, tasks, stems = {}, {}, {}
         for model in models:
-            extra = (self.settings, more[model.name]) if more else (self.settings,)
+            extra = self.settings, histories[model.name]
             task: Callable[[Model], Evidence] = partial(_call, function, extra)
             if self.checkpoints is not None:
                 from nestcep.storage.checkpoints import run_journalled
@@ -114,9 +115,10 @@ def run_session(
     # The matrices are small, so threads only slow them, and change their rounding.
     with threadpool_limits(1):
         if (ranks := mpi.find_communicator(comm)) is not None:
-            from nestcep.storage.checkpoints import fingerprint
+            from nestcep.storage.checkpoints import probes
 
-            result = mpi.run_on_ranks(ranks, coordinate, _agree, {model.name: fingerprint(model) for model in models})
+            identities = {model.name: model.fingerprint(probes(model)) for model in models}
+            result = mpi.run_on_ranks(ranks, coordinate, _agree, identities)
             return replace(result, writes=False) if ranks.Get_rank() and isinstance(result, Comparison) else result  # type: ignore[return-value]
         if jobs == 1:
             return coordinate(SerialExecutor(), 1)

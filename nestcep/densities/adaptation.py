@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from nestcep.densities.guide import SPREAD, Density
+from nestcep.densities.density import Density
+from nestcep.densities.guide import SPREAD
+from nestcep.errors import OutOfCalls
 from nestcep.model.target import Draws, Target, log_weights
 from nestcep.numerics.weights import effective_size, log_standard_normal, log_sum, normalise, pareto_k, power_for_size
 
@@ -72,16 +74,16 @@ def adapt(
     rng: np.random.Generator,
     *,
     effort: int = 1,
-    max_calls: float = np.inf,
     drawn: Draws | None = None,
     refits: int = 8,
 ) -> Density:
     """One guide that covers all that the `guides` cover between them, each part at its right weight.
 
     `drawn` holds draws from the first guide that showed it wanting. Each doubling of `effort` widens the result.
+    It uses no more calls than the target allows.
     """
-    limit, ndim = target.calls + max_calls, target.ndim
-    size = int(min((1000 + 150 * ndim) * guides[0].appetite * effort**0.5, max_calls / (len(guides) + 2)))
+    ndim = target.ndim
+    size = int(min((1000 + 150 * ndim) * guides[0].appetite * effort**0.5, target.remaining / (len(guides) + 2)))
     pool, spread = _Pool(target, rng), SPREAD + 0.15 * np.log2(effort)
     if size < 10 * ndim:
         return guides[0]
@@ -99,7 +101,10 @@ def adapt(
         good = efficiency > (FAIR_EFFICIENCY if stalled or (dear and step) else GOOD_EFFICIENCY)
         if good and (step or effort == 1) and pareto_k(log_w) < (FAIR_PARETO_K if dear else GOOD_PARETO_K):
             break
-        guide = pool.refit(spread)
-        if target.calls + size > limit or (dear and stalled > 1):
+        try:
+            guide = pool.refit(spread)
+        except OutOfCalls:  # an application's refit may run chains of its own
+            break
+        if size > target.remaining or (dear and stalled > 1):
             break
     return guide

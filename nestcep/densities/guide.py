@@ -1,15 +1,14 @@
 """The guide: a density q that covers the posterior, and that an engine can take as its prior."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import lgamma
 
 import numpy as np
 
+from nestcep.densities.density import Density
 from nestcep.densities.fitting import MAX_COMPONENTS, MixtureFitter
 from nestcep.densities.mixture import Mixture, shares
 from nestcep.densities.warp import Warp
-from nestcep.model.target import Z_LIMIT, Draws, Target
 from nestcep.numerics.weights import LOG_2PI, log_standard_normal, resample
 from nestcep.priors import from_cube
 
@@ -20,38 +19,6 @@ SPREAD = 0.45
 WARP_COST = 0.1
 # With fewer effective points, a warp's curves pass through them all and leave no width.
 FEWEST_FOR_WARP = 60
-# A z so far out that the target gives it no likelihood.
-DISCARDED = Z_LIMIT + 1
-
-
-class Density(ABC):
-    """A density of z that can guide a run. It may discard some of its mass, by mapping it to `DISCARDED`."""
-
-    cube_size: int
-    # How many draws a refit needs, against a `Guide` of the same dimension.
-    appetite = 1
-
-    @abstractmethod
-    def transform(self, cube: np.ndarray) -> np.ndarray:
-        """z (n, ndim), distributed as q if the points (n, cube_size) are uniform."""
-
-    @abstractmethod
-    def log_density(self, z: np.ndarray) -> np.ndarray:
-        """ln q (n,) at points (n, ndim)."""
-
-    @abstractmethod
-    def refit(
-        self, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float, step: int
-    ) -> "Density":
-        """A density of the same kind for points whose weights sum to one, at this `step` of an adaptation."""
-
-    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        return self.transform(rng.random((size, self.cube_size)))
-
-    def draw(self, target: Target, size: int, rng: np.random.Generator, *, full: bool) -> Draws:
-        """`size` weighted draws; `full` weighs a collapsed model by its full likelihood."""
-        batches = (self.sample(min(size - first, 8192), rng) for first in range(0, size, 8192))
-        return Draws.join([target.weigh(z, self.log_density(z), rng, full=full) for z in batches])
 
 
 @dataclass(frozen=True)
@@ -93,9 +60,7 @@ class Guide(Density):
             y, log_jacobian = warp.forward(z)
             mixture, score = MixtureFitter(y, weights, rng, most).fit(start)
             knot_count = 0 if warp.knots is None else warp.knots.size + 7 * len(warp.couplings)
-            # Light components get more than their due, in case their weight was underrated.
-            mixture = Mixture(mixture.weights + 0.1 / mixture.size, mixture.means, mixture.covariances)
-            guide = cls(mixture, warp, spread, fits[0][1] if fits else None)
+            guide = cls(mixture.weighted(mixture.weights), warp, spread, fits[0][1] if fits else None)
             fits.append(
                 (
                     score + (weights @ log_jacobian - knot_count) / weights.sum() - WARP_COST * bool(fits),
@@ -144,3 +109,15 @@ class Guide(Density):
         if self.backstop is None:
             return log_q
         return np.logaddexp(np.log1p(-BACKSTOP_SHARE) + log_q, np.log(BACKSTOP_SHARE) + self.backstop.log_density(z))
+
+
+class Pinned(Guide):
+    """A guide whose components keep their places and shapes, such as one Gaussian on each known peak.
+
+    A fit to points loses a peak that few of them fall on, and cannot resolve one that is far narrower than the
+    rest. So a refit of this guide only shares the weight out again.
+    """
+
+    def refit(self, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float, step: int) -> "Pinned":
+        share, _ = self.mixture.responsibilities(self.warp.forward(z)[0])
+        return replace(self, mixture=self.mixture.weighted(share @ weights))

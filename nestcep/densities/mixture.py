@@ -1,11 +1,15 @@
 """A mixture of Gaussians."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nestcep.numerics.weights import LOG_2PI
 
 # Densities are worked out in blocks of about this many numbers, which stay in the cache.
 BLOCK = 100_000
+# The weight that is spread evenly over the components of a guide.
+EVEN_SHARE = 0.1
 
 
 class Mixture:
@@ -17,6 +21,21 @@ class Mixture:
         self.roots = np.linalg.cholesky(covariances)
         self.whiteners = np.linalg.inv(self.roots)
         self.log_heights = np.log(self.weights) - np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
+
+    @classmethod
+    def standard(cls, ndim: int) -> "Mixture":
+        """N(0, I), which is the prior of z."""
+        return cls(np.ones(1), np.zeros((1, ndim)), np.eye(ndim)[None])
+
+    @classmethod
+    def join(cls, parts: "Sequence[Mixture]", masses: np.ndarray) -> "Mixture":
+        """The sum of some mixtures, in the proportions of their `masses`."""
+        weights = np.concatenate([mass * part.weights for mass, part in zip(masses, parts, strict=True)])
+        return cls(weights, np.vstack([part.means for part in parts]), np.vstack([part.covariances for part in parts]))
+
+    def weighted(self, masses: np.ndarray) -> "Mixture":
+        """These components with new `masses` (k,). Light ones get more than their due, in case it was underrated."""
+        return Mixture(masses / masses.sum() + EVEN_SHARE / self.size, self.means, self.covariances)
 
     def squared_radii(self, x: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances (k, n) of points (n, ndim)."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nestcep.densities.guide import DISCARDED, Density
+from nestcep.densities.density import DISCARDED, Density
 from nestcep.model.target import Target, log_weights
 from nestcep.numerics.weights import log_sum
 

@@ -1,4 +1,4 @@
-"""The record of one nested-sampling run, the same for every engine."""
+"""The records of nested-sampling runs, the same for every engine."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,3 +45,13 @@ class NestedRun:
     def log_w(self) -> np.ndarray:
         """ln(L ΔX) of each point."""
         return self.log_l + np.append(0, self.log_volume[:-1]) - np.log(self.n_live)
+
+
+@dataclass(frozen=True)
+class PlainRun:
+    """A run from the prior: points z (n, ndim) with weights (n,), and ln Z and its error as the engine states them."""
+
+    z: np.ndarray
+    weights: np.ndarray
+    log_z: float
+    log_z_err: float

@@ -1,35 +1,26 @@
-"""ultranest (Buchner 2021), fed in batches."""
+"""ultranest (Buchner 2021), with its own vectorised sampling from its own regions."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from ultranest import ReactiveNestedSampler
-from ultranest.mlfriends import SimpleRegion
+from ultranest.mlfriends import RobustEllipsoidRegion
 
-from nestcep.engines.proposals import Proposals, Stop
+from nestcep.densities.density import BATCH
+from nestcep.engines.likelihood import IMPOSSIBLE, GuidedLikelihood
+from nestcep.engines.run import PlainRun
+from nestcep.errors import OutOfCalls
+from nestcep.model.target import Target
+from nestcep.priors import from_cube
 
 # Left to itself, ultranest joins COMM_WORLD and blends the models of different ranks.
 ALONE = SimpleNamespace(Get_size=lambda: 1, Get_rank=lambda: 0)
-
-
-class _FromProposals:
-    """What ultranest asks of a step sampler."""
-
-    nsteps = 1
-
-    def __init__(self, proposals: Proposals) -> None:
-        self.proposals = proposals
-
-    def __next__(self, region: Any, Lmin: float, **_: Any) -> tuple[np.ndarray, np.ndarray, np.float64, int]:  # type: ignore[override]
-        point, log_l = self.proposals.next_above(Lmin)
-        return point, point, np.float64(log_l), 1
-
-    def region_changed(self, log_l: np.ndarray, region: Any) -> None:
-        """Draws come from the whole cube, so the region does not matter."""
+# Each widens the region until it holds points which were left out of its fit.
+BOOTSTRAPS = 10
 
 
 @contextmanager
@@ -39,29 +30,40 @@ def _seeded_and_quiet(rng: np.random.Generator) -> Iterator[None]:
     np.random.seed(rng.integers(2**32))  # noqa: NPY002
     logger.addHandler(handler)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sampling from region seems inefficient")
+            yield
     finally:
         logger.removeHandler(handler)
         np.random.set_state(state)  # noqa: NPY002
 
 
-def run(proposals: Proposals, remainder: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Cube points, likelihoods, birth likelihoods, and whether max(L) X fell below `remainder` times Z."""
-    complete = False
-    with _seeded_and_quiet(proposals.rng), suppress(Stop):
-        names = [f"u{index}" for index in range(proposals.guide.cube_size)]
+def run_guided(
+    likelihood: GuidedLikelihood, n_live: int, iterations: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Cube points, likelihoods, birth likelihoods, and whether the calls lasted for all the `iterations`."""
+    complete, names = False, [f"u{index}" for index in range(likelihood.size)]
+    largest_batch = int(min(BATCH, likelihood.target.remaining / 8))
+    with _seeded_and_quiet(likelihood.rng), suppress(OutOfCalls):
         sampler = ReactiveNestedSampler(
-            names, proposals.log_likelihood, vectorized=True, comm=ALONE, num_test_samples=0, num_bootstraps=2
+            names,
+            likelihood,
+            vectorized=True,
+            comm=ALONE,
+            num_test_samples=0,
+            num_bootstraps=BOOTSTRAPS,
+            ndraw_min=min(128, largest_batch),
+            ndraw_max=largest_batch,
         )
-        sampler.stepsampler = _FromProposals(proposals)
         sampler.run(
-            min_num_live_points=proposals.n_live,
-            frac_remain=remainder / (1 + remainder),
+            min_num_live_points=n_live,
+            max_iters=iterations,
+            frac_remain=1e-3,
             dlogz=np.inf,
             cluster_num_live_points=0,
             max_num_improvement_loops=0,
-            update_interval_volume_fraction=1e-9,
-            region_class=SimpleRegion,
+            update_interval_volume_fraction=0.5,
+            region_class=RobustEllipsoidRegion,
             show_status=False,
             viz_callback=False,
         )
@@ -76,3 +78,19 @@ def run(proposals: Proposals, remainder: float) -> tuple[np.ndarray, np.ndarray,
         np.array([birth for _, birth in family]),
         complete,
     )
+
+
+def run_plain(target: Target, rng: np.random.Generator) -> PlainRun:
+    """A run from the prior with all of ultranest's defaults."""
+
+    def log_likelihood(u: np.ndarray) -> np.ndarray:
+        return np.maximum(target.log_l(from_cube(u)), IMPOSSIBLE * (1 + u[:, -1]))
+
+    wrapped = [index in target.model.periodic for index in range(target.ndim)]
+    with _seeded_and_quiet(rng):
+        sampler = ReactiveNestedSampler(
+            list(target.model.names), log_likelihood, wrapped_params=wrapped, vectorized=True, comm=ALONE
+        )
+        found = sampler.run(show_status=False, viz_callback=False)
+    points = found["weighted_samples"]
+    return PlainRun(from_cube(points["upoints"]), points["weights"], found["logz"], found["logzerr"])

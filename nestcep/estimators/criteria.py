@@ -6,10 +6,10 @@ import numpy as np
 
 from nestcep.estimators.estimate import Score
 from nestcep.estimators.posterior import Posterior, Seed
+from nestcep.mcmc.population import draw_possible
 from nestcep.model.model import Model
 from nestcep.model.target import Z_LIMIT, Target, as_target
 from nestcep.numerics.newton import climb
-from nestcep.search.populations import draw_possible
 
 TOLERANCE = 1e-3
 STARTS = 12
@@ -29,7 +29,7 @@ def information_criteria(model: Model | Target, samples: Any = None, *, seed: Se
     elif target.model.starts is not None:
         candidates = target.model.prior.to_normal(np.atleast_2d(target.model.starts))
     else:
-        candidates = draw_possible(target, 2000 * target.ndim, rng, target.max_calls)[0].z
+        candidates = draw_possible(target, 2000 * target.ndim, rng)[0].z
     fit = _Fit(target)
     starts = candidates[np.argsort(-fit(candidates))[: STARTS if samples is None else 2]]
     best = max((climb(fit, start, tolerance=TOLERANCE) for start in starts), key=lambda mode: mode.log_p)

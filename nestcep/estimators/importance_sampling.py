@@ -6,56 +6,61 @@ import numpy as np
 from scipy.special import chdtri
 
 from nestcep.densities.adaptation import adapt
-from nestcep.densities.guide import Density, Guide
+from nestcep.densities.density import Density
+from nestcep.densities.guide import Guide
 from nestcep.errors import Declined
 from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.posterior import Posterior, Seed
 from nestcep.model.model import Model
 from nestcep.model.target import Draws, Target
-from nestcep.numerics.weights import PARETO_LIMIT, effective_size, log_mean, log_standard_normal, log_sum, pareto_k
+from nestcep.numerics.weights import (
+    PARETO_LIMIT,
+    effective_size,
+    log_mean,
+    log_standard_normal,
+    log_sum,
+    normalise,
+    pareto_k,
+)
 
-MAX_DRAWS = 300_000
+PILOT_DRAWS, MAX_DRAWS = 2000, 300_000
+# A batch that turns out far less precise than its pilot promised is used to mend the guide, so many times in all.
+TRIES = 3
 # The share of its Gaussian that the truncated proposal keeps.
 KEPT = 0.75
+# On Pareto weights with k up to 0.7, this makes the rms of error / stated error 0.85 to 1.15.
+TAIL_FACTOR = 5
+# A pilot sample tends to underrate the weights' variance.
+MARGIN = 1.3
 
 
 def mean_weight(log_w: np.ndarray) -> Estimate:
-    """Z = mean(w), with var(ln Z) = 1 / n_eff − 1 / n."""
-    size = effective_size(log_w)
+    """Z = mean(w), with var(ln Z) = 1 / n_eff − 1 / n, and a term for the tail that has not been drawn.
+
+    Weights with a Pareto tail of shape k hold, beyond the largest one that n draws reach, about k / (1 − k) times that
+    weight. A sample that lacks them is too low, and its scatter too small. The term is that mass, with the largest
+    weight extrapolated from the tenth largest, times `TAIL_FACTOR` k.
+    """
+    size, k = effective_size(log_w), pareto_k(log_w)
     error = np.sqrt(max(1 / size - 1 / len(log_w), 1e-12)) if size else np.inf
-    diagnostics = {"draws": len(log_w), "effective_draws": size, "pareto_k": pareto_k(log_w)}
-    return Estimate(log_mean(log_w), float(error), diagnostics)
+    if size and (shape := np.clip(k, 0, PARETO_LIMIT)):
+        largest = np.sort(normalise(log_w))[-10:][0] * 10**shape
+        error = np.hypot(error, TAIL_FACTOR * shape * largest * shape / (1 - shape))
+    return Estimate(log_mean(log_w), float(error), {"draws": len(log_w), "effective_draws": size, "pareto_k": k})
 
 
-def draw_to_precision(
-    target: Target,
-    guide: Density,
-    rng: np.random.Generator,
-    *,
-    error: float,
-    fewest: int,
-    most: float,
-    recycled: Draws | None = None,
-) -> Draws:
-    """Between `fewest` and `most` new draws on the full likelihood, enough for an error of about `error`."""
-    parts = [] if recycled is None else [recycled]
-    wanted, drawn = float(fewest - (len(recycled) if recycled else 0)), 0
-    for _ in range(6):
-        if (size := int(min(wanted, most - drawn))) > 0:
-            parts.append(guide.draw(target, size, rng, full=True))
-            drawn += size
-        draws = Draws.join(parts)
-        excess = (mean_weight(draws.log_w).log_z_err / error) ** 2
-        if excess * len(draws) > 100 * most:  # hopeless: the guide needs mending, not more draws
-            break
-        # Overshooting means that the stop seldom depends on a lucky run of small weights.
-        wanted = len(draws) * min(1.3 * excess - 1, 3) if excess > 1 else 0
-    return draws
+def draws_needed(variance: float, error: float, fewest: int, most: float) -> int:
+    """How many weights of this relative `variance` give ln Z this `error`, within the limits.
+
+    Where even a hundred times `most` would not, the guide needs mending and not more draws, so this is `fewest`.
+    """
+    needed = MARGIN * variance / error**2
+    return int(min(max(needed, fewest) if needed < 100 * most else fewest, most))
 
 
-def collapse_cost(target: Target, draws: Draws) -> float:
-    """ln Z by the collapsed likelihood less ln Z by the full one, on the first of the full one's `draws`."""
-    rows = np.flatnonzero(draws.log_l > -np.inf)[:2000]
+def collapse_cost(target: Target, draws: Draws, size: int) -> float:
+    """ln Z by the collapsed likelihood less ln Z by the full one, on the first `size` of the full one's `draws`."""
+    rows = np.flatnonzero(draws.log_l > -np.inf)[:size]
     if not len(rows):
         return np.nan
     return log_sum((draws.log_w[rows] - draws.log_l[rows]) + target.log_l(draws.z[rows])) - log_sum(draws.log_w[rows])
@@ -72,9 +77,17 @@ def _trusted(estimate: Estimate) -> Estimate:
 def importance(model: Model | Target, samples: Any = None, *, error: float = 0.01, seed: Seed = None) -> Estimate:
     """Z = E_q[L π / q] to about `error`, with q fitted to the samples. It cannot see a mode that they lack."""
     posterior = Posterior.of(model, samples, seed)
-    guide = adapt(posterior.target, [posterior.guide()], posterior.rng)
-    draws = draw_to_precision(posterior.target, guide, posterior.rng, error=error, fewest=4000, most=MAX_DRAWS)
-    return _trusted(mean_weight(draws.log_w))
+    target, rng = posterior.target, posterior.rng
+    guide: Density = posterior.guide()
+    drawn = None
+    for effort in range(1, TRIES + 1):
+        guide = adapt(target, [guide], rng, effort=effort, drawn=drawn)
+        pilot = mean_weight(guide.draw(target, PILOT_DRAWS, rng, full=True).log_w)
+        size = draws_needed(PILOT_DRAWS * pilot.log_z_err**2, error, 2 * PILOT_DRAWS, MAX_DRAWS)
+        estimate = mean_weight((drawn := guide.draw(target, size, rng, full=True)).log_w)
+        if estimate.log_z_err < 2 * error or size == MAX_DRAWS:
+            break
+    return _trusted(estimate)
 
 
 def truncated_importance(

@@ -11,8 +11,8 @@ from nestcep.estimators.importance_sampling import mean_weight
 from nestcep.estimators.posterior import Posterior, Seed
 from nestcep.model.model import Model
 from nestcep.model.target import Target
-from nestcep.numerics.newton import find_modes, laplace_mixture
 from nestcep.numerics.weights import PARETO_LIMIT, log_sum
+from nestcep.search.modes import find_modes, laplace_mixture
 
 
 def laplace(model: Model | Target, samples: Any = None, *, seed: Seed = None) -> Estimate:

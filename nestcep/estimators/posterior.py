@@ -10,6 +10,7 @@ from nestcep.densities.adaptation import adapt
 from nestcep.densities.guide import Guide
 from nestcep.errors import Declined, InputError
 from nestcep.model.model import Model
+from nestcep.model.samples import Samples
 from nestcep.model.target import Target, as_target
 from nestcep.numerics.weights import normalise, resample
 from nestcep.priors import Normal
@@ -55,7 +56,9 @@ class Posterior:
             guide = adapt(target, [cloud.guide(target.model.periodic, rng)], rng)
             draws = guide.draw(target, 20_000, rng, full=False)
             z = draws.z[resample(normalise(draws.log_w), 4000, rng)]
-        elif (z := getattr(samples, "z", None)) is None:
+        elif isinstance(samples, Samples) and samples.z is not None:
+            z = samples.z
+        else:
             theta = as_array(samples, target.model.names)
             try:
                 z = target.model.prior.to_normal(theta)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nestcep.mcmc.population import draw_possible
 from nestcep.model.model import Model
 from nestcep.model.target import Target, as_target
-from nestcep.search.populations import draw_possible
 
 TUNING_ROUNDS = 6
 # The swap rejection rate between neighbouring rungs that the ladder aims for.
@@ -112,7 +112,7 @@ def parallel_tempering(
     """Run from the prior: tuning rounds that double in length, a burn-in, then `steps` (by default 300 + 30 ndim)."""
     target, rng = as_target(model), np.random.default_rng(seed)
     steps = steps or 300 + 30 * target.ndim
-    start, log_possible = draw_possible(target, 20_000, rng, target.max_calls)
+    start, log_possible = draw_possible(target, 20_000, rng)
     ladder = _Ladder(target, np.resize(start.z, (chains, target.ndim)), np.resize(start.log_l, chains), rng)
     for length in np.geomspace(steps / 16, steps / 2, TUNING_ROUNDS).astype(int) + 10:
         ladder.respace(ladder.run(length, tune=True)[length // 2 :])

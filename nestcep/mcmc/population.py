@@ -1,13 +1,14 @@
 """Metropolis-Hastings moves for a whole population at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from nestcep.densities.fitting import MixtureFitter
 from nestcep.densities.mixture import Mixture
+from nestcep.errors import LikelihoodError, OutOfCalls
 from nestcep.model.target import Target
 from nestcep.numerics.weights import log_standard_normal, normalise, resample
 
@@ -16,6 +17,7 @@ JUMP, SLIDE, DIFFERENCE = range(3)
 FAIR_SHARE, MAX_BOOST = 0.7, 300.0
 # A stage ends when the walkers have forgotten this share of their start, on average.
 FORGOTTEN = 0.65
+MAX_PRIOR_DRAWS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,27 @@ class Walkers:
     z: np.ndarray
     log_l: np.ndarray
     weights: np.ndarray
+
+
+def draw_possible(target: Target, size: int, rng: np.random.Generator) -> tuple[Walkers, float]:
+    """Those of `size` prior draws that have a non-zero likelihood, and ln of their share of the prior.
+
+    If that is under a quarter of them, more are drawn.
+    """
+    z, log_l, drawn = np.empty((0, target.ndim)), np.empty(0), 0
+    while len(z) < size / 4 and (room := min(MAX_PRIOR_DRAWS - drawn, target.remaining)) >= 1:
+        batch = rng.standard_normal((int(min(max(size, drawn // 2), room)), target.ndim))
+        values = target.log_l(batch)
+        z, log_l = np.vstack([z, batch[values > -np.inf]]), np.append(log_l, values[values > -np.inf])
+        drawn += len(batch)
+    if len(z) < 3:
+        if target.remaining < 1:
+            raise OutOfCalls("too few draws from the prior had a non-zero likelihood.")
+        raise LikelihoodError(
+            f"the likelihood of model {target.model.name!r} is -inf at {drawn - len(z)} of {drawn} draws from the "
+            "prior. Narrow the prior to where the model is possible."
+        )
+    return Walkers(z, log_l, np.full(len(z), 1 / len(z))), float(np.log(len(z) / drawn))
 
 
 class State(NamedTuple):
@@ -59,6 +82,7 @@ class Mover:
     def advance(self, walkers: Walkers, factors: np.ndarray, score: Score, size: int, max_steps: int) -> Walkers:
         """`size` walkers on π(z) exp(score(ln L)), from ones that follow it once weighted by `factors` (n,)."""
         # Copies of a walker that has not moved are one piece of evidence about the shape.
+        walkers, factors = Walkers(*(x[factors > 0] for x in astuple(walkers))), factors[factors > 0]
         _, first, copy_of = np.unique(walkers.z[:, 0], return_index=True, return_inverse=True)
         counts = np.bincount(copy_of, factors / factors.sum())
         weights = np.bincount(copy_of, walkers.weights * factors)

@@ -12,6 +12,8 @@ from nestcep.errors import Declined, InputError
 from nestcep.priors import Given, Prior, as_prior, from_cube, to_cube
 
 Batched = Callable[[np.ndarray], np.ndarray]
+# A start whose |z| is beyond the first number is on or outside the prior's edge, and is moved in to the second.
+FARTHEST, NEAR_EDGE = 8.0, 3.0
 
 
 class NamedPriors:
@@ -100,3 +102,33 @@ class CubeTransform:
 
     def describe(self) -> dict[str, str]:
         return dict.fromkeys(self.names, "from the cube transform")
+
+
+def locate(prior: NamedPriors | CubeTransform, theta: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Points z (n, ndim) at or near the parameters `theta`, from which to start a search.
+
+    Where a parameter is NaN, it keeps its value at the given `z`. One that lies outside its prior goes to the
+    prior's edge. A cube transform with no inverse is inverted by bisection, one coordinate at a time.
+    """
+    try:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            found = prior.to_normal(np.where(np.isnan(theta), prior.from_normal(z), theta))
+    except Declined:
+        found = z.copy()
+        for column, wanted in enumerate(theta.T):
+            found[:, column] = np.where(np.isnan(wanted), z[:, column], _bisect(prior, found, column, wanted))
+    return np.where(np.abs(found) < FARTHEST, found, NEAR_EDGE * np.sign(np.nan_to_num(found)))
+
+
+def _bisect(prior: NamedPriors | CubeTransform, z: np.ndarray, column: int, wanted: np.ndarray) -> np.ndarray:
+    """The z of one `column` at which that parameter, which may rise or fall with it, has the `wanted` values."""
+
+    def value_at(coordinate: np.ndarray | float) -> np.ndarray:
+        trial = z.copy()
+        trial[:, column] = coordinate
+        return prior.from_normal(trial)[:, column]
+
+    rising, middle = value_at(1.0) > value_at(-1.0), np.zeros(len(z))
+    for step in FARTHEST / 2.0 ** np.arange(50):
+        middle += np.where((value_at(middle) < wanted) == rising, step, -step) / 2
+    return np.where(np.abs(middle) < 0.999 * FARTHEST, middle, 2 * middle)

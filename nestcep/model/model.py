@@ -36,19 +36,38 @@ class Collapsed:
     approximate: bool = False
 
 
-def _call(function: Callable[..., Any], vectorized: bool, points: np.ndarray, *more: Any) -> np.ndarray:
+def _pure_numbers(values: Any) -> Any:
+    """Log probabilities without the unit or mask that NumPy would silently drop.
+
+    An astropy Quantity in km²/m² is a million times its value, and a masked number is no number.
+    """
+    if hasattr(values, "to_value"):
+        try:
+            return values.to_value("")
+        except ValueError:
+            raise LikelihoodError(
+                f"a log probability has the unit {values.unit}, but must be a pure number. Divide each residual by "
+                "its error, and take the logarithm of values without units."
+            ) from None
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else values
+
+
+def _call(
+    function: Callable[..., Any], vectorized: bool, convert: Callable[[Any], Any], points: np.ndarray, *more: Any
+) -> np.ndarray:
     points = points.copy()  # users' functions often write into their argument
     if vectorized:
-        return np.asarray(function(points, *more), float)
-    values = [function(point, *more) for point in points]
+        return np.asarray(convert(function(points, *more)), float)
+    values = [value if isinstance(value := function(point, *more), float) else convert(value) for point in points]
     try:
         return np.asarray(values, float)
     except ValueError:  # a one-parameter likelihood often gives shape (1,) here and a bare -inf there
         return np.asarray([np.squeeze(value) for value in values], float)
 
 
-def _batched(function: Callable[..., Any] | None, vectorized: bool) -> Any:
-    return None if function is None else partial(_call, function, vectorized)
+def _batched(function: Callable[..., Any] | None, vectorized: bool, convert: Callable[[Any], Any] = np.asarray) -> Any:
+    """`function` for points (n, ndim), with `convert` applied to whatever it returns."""
+    return None if function is None else partial(_call, function, vectorized, convert)
 
 
 class Model:
@@ -73,11 +92,12 @@ class Model:
     predict
         `predict(theta, x)`, for averaged predictions.
     starts, check_starts
-        Points (k, ndim) from which an optimiser reaches every mode. `starts` replaces the first exploration and
-        `check_starts` the second, so the two must be chosen in different ways.
+        Points (k, ndim) from which a climb reaches a mode that the searches from the prior might miss. Each set
+        counts as one search, so a mode that both lead to has been found twice; choose the two in different ways.
     explorer
-        The model's own search, in place of both: `explorer(target, rng, effort, check)` returns a description and
-        a `nestcep.densities.guide.Density`. It must search in another way when `check` is true.
+        The model's own search, in place of the general ones: `explorer(target, rng, effort, check)` returns a
+        description and a `nestcep.densities.density.Density`. When `check` is true it must search in another way,
+        which shares no starting point with the first. A higher `effort` asks for a new and larger search.
     collapsed
         What the likelihood has integrated out. `derived`, `pointwise` and `predict` get those parameters too,
         after the others.
@@ -114,11 +134,11 @@ class Model:
         self.ndim = len(self.names)
         self.all_names = self.names + tuple(collapsed.names if collapsed else ())
         self.vectorized = vectorized
-        self._log_likelihood: Batched = _batched(log_likelihood, vectorized)
+        self._log_likelihood: Batched = _batched(log_likelihood, vectorized, _pure_numbers)
         self.derived: dict[str, Batched] = {k: _batched(f, vectorized) for k, f in (derived or {}).items()}
-        self.pointwise: Batched | None = _batched(pointwise, vectorized)
+        self.pointwise: Batched | None = _batched(pointwise, vectorized, _pure_numbers)
         self.predict: Callable[..., np.ndarray] | None = _batched(predict, vectorized)
-        self.nests = {k: _batched(n, vectorized) if callable(n) else n for k, n in (nests or {}).items()}
+        self.nests = {k: _batched(n, vectorized, _pure_numbers) if callable(n) else n for k, n in (nests or {}).items()}
         self.n_data = n_data
         self.starts, self.check_starts, self.explorer = starts, check_starts, explorer
         self.collapsed, self.labels = collapsed, dict(labels or {})
@@ -146,15 +166,17 @@ class Model:
         `log_prior` (the prior's normalised density) and `inverse_transform` (parameters to cube) serve the
         estimators that need them. Other options are those of `Model`.
         """
-        functions = (_batched(f, vectorized) for f in (prior_transform, log_prior, inverse_transform))
-        return cls(name, CubeTransform(names, *functions), log_likelihood, vectorized=vectorized, **options)
+        transform, inverse = _batched(prior_transform, vectorized), _batched(inverse_transform, vectorized)
+        prior = CubeTransform(names, transform, _batched(log_prior, vectorized, _pure_numbers), inverse)
+        return cls(name, prior, log_likelihood, vectorized=vectorized, **options)
 
     def through(self, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> "Model":
-        """This model with its batched likelihoods wrapped, to be recorded or spread over workers."""
+        """This model with its batched likelihoods wrapped, to be counted, recorded or spread over workers."""
         wrapped = copy(self)
         wrapped._log_likelihood = wrap(self._log_likelihood)
         if self.collapsed is not None:
-            wrapped.collapsed = replace(self.collapsed, draw=wrap(self.collapsed.draw))
+            draw, full = wrap(self.collapsed.draw), wrap(self.collapsed.log_likelihood)
+            wrapped.collapsed = replace(self.collapsed, draw=draw, log_likelihood=full)
         return wrapped
 
     def index(self, parameter: str) -> int:
@@ -174,11 +196,17 @@ class Model:
         """
         points = np.atleast_2d(np.asarray(theta, float))
         try:
-            log_l = self._log_likelihood(points)
+            with np.errstate(all="ignore" if np.any(on_wall) else None):
+                log_l = self._log_likelihood(points)
         except (IndexError, TypeError) as error:
             error.add_note(f"nestcep passes the parameters as an array, in this order: {', '.join(self.names)}.")
             raise
         return self.checked(log_l, points, on_wall).reshape(np.shape(theta)[:-1])[()]
+
+    def fingerprint(self, z: np.ndarray) -> np.ndarray:
+        """The parameters and ln L (n, ndim + 1) at points z, by which to tell whether two models are the same."""
+        theta = self.prior.from_normal(z)
+        return np.column_stack([theta, self.log_likelihood(theta)]) if len(z) else np.empty((0, self.ndim + 1))
 
     def checked(self, log_l: np.ndarray, theta: np.ndarray, on_wall: np.ndarray | bool) -> np.ndarray:
         """`log_l` as (n,), if it is one valid log probability for each of the points (n, ndim)."""
@@ -187,7 +215,8 @@ class Model:
                 f"the likelihood of model {self.name!r} must give one number for each point, but for {len(theta)} "
                 f"points it gave shape {log_l.shape}. Sum over the data, and check the vectorized= option."
             )
-        log_l = np.where(on_wall & ~np.isfinite(log_l.ravel()), -np.inf, log_l.ravel())
+        log_l = _pure_numbers(log_l).ravel()
+        log_l = np.where(on_wall & ~np.isfinite(log_l), -np.inf, log_l)
         if not (valid := log_l < np.inf).all():
             first = int(np.argmin(valid))
             point = ", ".join(f"{name}={float(x)!r}" for name, x in zip(self.names, theta[first], strict=True))

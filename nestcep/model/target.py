@@ -1,12 +1,14 @@
 """A model as the samplers see it: a likelihood of z, with a count of its calls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from nestcep.errors import Declined
+from nestcep.errors import OutOfCalls
 from nestcep.model.model import Model
 from nestcep.numerics.weights import log_standard_normal
 
@@ -39,24 +41,33 @@ def log_weights(z: np.ndarray, log_l: np.ndarray, log_q: np.ndarray) -> np.ndarr
 
 
 class Target:
-    """Evaluates one model, and keeps count against a budget.
+    """Evaluates one model, and is the one place where its likelihood calls are counted.
+
+    `model` is a copy whose likelihoods all pass through that count, so work that is handed `target.model` is counted
+    too. A batch that would take `calls` past `max_calls` raises `OutOfCalls` instead of being made.
 
     For a collapsed model, `use_full` swaps the model's own likelihood for one built from the full likelihood.
     """
 
-    def __init__(self, model: Model, max_calls: float = np.inf) -> None:
-        self.model, self.ndim = model, model.ndim
-        self.max_calls, self.calls = max_calls, 0
-        self.use_full = self._strict = False
+    def __init__(self, model: Model, max_calls: float = np.inf, calls: int = 0) -> None:
+        self.model, self.ndim = model.through(lambda function: partial(self._counted, function)), model.ndim
+        self.max_calls, self.calls = max_calls, calls
+        self.use_full = False
+
+    def _counted(self, function: Callable[..., Any], points: np.ndarray, *more: np.ndarray) -> Any:
+        if len(points) > self.remaining:
+            raise OutOfCalls("this needs more likelihood calls than max_calls leaves.")
+        self.calls += len(points)
+        return function(points, *more)
 
     @contextmanager
-    def strict_budget(self) -> Iterator[None]:
-        """For optional work that does not plan its calls: it is declined when it would overspend."""
-        self._strict = True
+    def allowing(self, calls: float) -> Iterator[None]:
+        """Hold the work inside to this many more calls, which keeps the rest of the budget for later work."""
+        whole, self.max_calls = self.max_calls, min(self.max_calls, self.calls + calls)
         try:
             yield
         finally:
-            self._strict = False
+            self.max_calls = whole
 
     @property
     def remaining(self) -> float:
@@ -71,6 +82,10 @@ class Target:
         """ln L at points (n, ndim). Free of noise, so fit for optimisers and Markov chains."""
         return self._evaluate(z, self.use_full, None)[1]
 
+    def log_p(self, z: np.ndarray) -> np.ndarray:
+        """ln(L π) at points (n, ndim), where π is the standard normal density of z."""
+        return self.log_l(z) + log_standard_normal(z)
+
     def weigh(self, z: np.ndarray, log_q: np.ndarray, rng: np.random.Generator, *, full: bool) -> Draws:
         """Importance weights of draws from a density q; their mean estimates Z without bias."""
         collapsed, log_l = self._evaluate(z, full, rng)
@@ -83,9 +98,6 @@ class Target:
         inside, on_wall = reach < Z_LIMIT, reach[reach < Z_LIMIT] > Z_WALL
         if not inside.any():
             return beta, log_l
-        if self._strict and len(z) > self.remaining:
-            raise Declined("this needs more likelihood calls than max_calls leaves.")
-        self.calls += int(inside.sum())
         theta = self.model.prior.from_normal(z[inside])
         if collapsed is None:
             log_l[inside] = self.model.log_likelihood(theta, on_wall)

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nestcep.densities.mixture import Mixture
-from nestcep.model.target import Target
-from nestcep.numerics.weights import LOG_2PI, log_standard_normal, normalise
+from nestcep.numerics.weights import LOG_2PI
 
 PROBE = 0.3
 STEP_LENGTHS = np.array([4, 2, 1.4, 1, 0.7, 0.4, 0.2, 0.1, 0.03, 0.01, 1e-3])
@@ -33,17 +31,18 @@ def climb(
     *,
     tolerance: float = 0.02,
     iterations: int = 60,
+    axes: np.ndarray | None = None,
 ) -> Mode:
     """Maximise a log density of points (n, ndim), from `z`, until a step gains less than `tolerance`.
 
     Differences are taken `PROBE` standard deviations along the axes of the current estimate of the peak, so
-    they suit any scale and correlation.
+    they suit any scale and correlation. The rows of `axes` (ndim, ndim) are a first guess at those axes.
     """
     ndim = len(z)
     first, second = np.triu_indices(ndim, 1)
     unit = np.eye(ndim)
     stencil = PROBE * np.vstack([unit, unit[first] + unit[second]])
-    axes, log_p = 1e-3 * unit, -np.inf
+    axes, log_p = 1e-3 * unit if axes is None else axes, -np.inf
     for _ in range(iterations):
         values = function(z + np.vstack([np.zeros(ndim), stencil, -stencil]) @ axes)
         log_p = values[0]
@@ -65,21 +64,4 @@ def climb(
             z, log_p = trials[gains.argmax()], log_p + gains.max()
         if gains.max() < tolerance and np.abs(np.log(eigenvalues)).max() < 3:
             break
-    return Mode(z, float(log_p), axes.T @ axes + 1e-20 * unit)
-
-
-def find_modes(target: Target, starts: np.ndarray) -> list[Mode]:
-    """The distinct posterior modes that are reached from points z (k, ndim)."""
-    modes: list[Mode] = []
-    for start in starts:
-        mode = climb(lambda z: target.log_l(z) + log_standard_normal(z), start)
-        gaps = ((mode.z - other.z) @ np.linalg.solve(other.covariance, mode.z - other.z) for other in modes)
-        if mode.log_p > -np.inf and all(gap > 1 for gap in gaps):
-            modes.append(mode)
-    return modes
-
-
-def laplace_mixture(modes: list[Mode]) -> Mixture:
-    """A Gaussian on each mode. None gets a tiny weight, since Laplace's masses are rough."""
-    weights = normalise(np.array([mode.log_mass for mode in modes])) + 0.05
-    return Mixture(weights, np.array([mode.z for mode in modes]), np.array([mode.covariance for mode in modes]))
+    return Mode(z, float(log_p), axes.T @ axes * (1 + 1e-13 * unit) + 1e-26 * unit)

@@ -15,8 +15,8 @@ def log_sum(log_w: np.ndarray) -> float:
 
 
 def normalise(log_w: np.ndarray) -> np.ndarray:
-    """Weights that sum to one."""
-    weights = np.exp(log_w - log_w.max())
+    """Weights that sum to one; equal ones if all are zero."""
+    weights = np.exp(log_w - top) if (top := log_w.max()) > -np.inf else np.ones(len(log_w))
     return weights / weights.sum()
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from nestcep.densities.guide import DISCARDED
+from nestcep.densities.density import DISCARDED
 from nestcep.errors import InputError
 from nestcep.numerics.weights import LOG_2PI, log_standard_normal
 from nestcep.orbits.shapes import CIRCULAR, Shapes

@@ -13,7 +13,8 @@ from math import lgamma
 
 import numpy as np
 
-from nestcep.densities.guide import DISCARDED, Density, Guide
+from nestcep.densities.density import DISCARDED, Density
+from nestcep.densities.guide import Guide
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.response import Response
 from nestcep.planets.signals import Window, claim

@@ -39,7 +39,7 @@ def fit_guide(
     layout, matter = Layout(likelihood), weights > 1e-3 / len(z)
     fitter = _Fitter(layout, z[matter], weights[matter] / weights[matter].sum(), rng, spread)
     arrangements = [fitter.arrangement(*pattern) for pattern in fitter.patterns()]
-    prior = Guide(Mixture(np.ones(1), np.zeros((1, layout.ndim)), np.eye(layout.ndim)[None]))
+    prior = Guide(Mixture.standard(layout.ndim))
     return PlanetGuide(layout, [*arrangements, Arrangement(PRIOR_SHARE, [], [(np.arange(layout.ndim), prior)])], again)
 
 

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 from scipy.optimize import least_squares
 
-from nestcep.densities.guide import SPREAD, Density
+from nestcep.densities.density import Density
+from nestcep.densities.guide import SPREAD
 from nestcep.densities.sieve import Sieve
 from nestcep.model.target import Target
-from nestcep.numerics.newton import climb, laplace_mixture
+from nestcep.numerics.newton import climb
 from nestcep.numerics.weights import effective_size, log_mean, log_standard_normal, normalise, resample
 from nestcep.planets.explorer import explore
 from nestcep.planets.guide import PlanetGuide
@@ -17,6 +18,7 @@ from nestcep.planets.guide_fitting import fit_guide
 from nestcep.planets.likelihood import Likelihood
 from nestcep.planets.nbody import require_rebound, star_velocities
 from nestcep.priors import Uniform
+from nestcep.search.modes import laplace_mixture
 
 # A transit needs an orbit that is about this near to edge on.
 TRANSIT_COSINE = 0.05

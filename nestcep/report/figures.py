@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from nestcep.comparison.result import Comparison
 from nestcep.presentation import Corner
 from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, set_x_scale, shorten
-from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED
+from nestcep.results.evidence import IN_DOUBT, NEGLIGIBLE
 
 MAX_SHOWN = 12
 
@@ -164,7 +164,7 @@ def shares(result: Comparison, name: str) -> Figure:
 def estimators(result: Comparison) -> Figure:
     """Each estimate less the adopted ln Z, for the models that carry weight."""
     checked = [e for e in result.ranked if e.verdict != NEGLIGIBLE]
-    shown = sorted(checked, key=lambda e: e.verdict != UNVERIFIED)[:MAX_SHOWN]
+    shown = sorted(checked, key=lambda e: e.verdict not in IN_DOUBT)[:MAX_SHOWN]
     methods = list(dict.fromkeys(method for e in shown for method in e.estimates))
     figure = new_figure(7.5, 1.4 + 0.11 * (len(methods) + 1) * len(shown))
     ax, handles = figure.subplots(), []

@@ -16,7 +16,7 @@ from nestcep.comparison.result import Comparison
 from nestcep.report import figures
 from nestcep.report.charts import draw_chart
 from nestcep.report.style import RC, to_files
-from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED
+from nestcep.results.evidence import IN_DOUBT, NEGLIGIBLE
 from nestcep.storage.files import slug, write_files
 
 TEMPLATES = Environment(loader=PackageLoader("nestcep.report"), autoescape=True, undefined=StrictUndefined)
@@ -63,7 +63,7 @@ def render_report(result: Comparison) -> dict[str, bytes]:
         result=result,
         shown=result.presentation,
         headline=listings.headline(result),
-        unverified=[e for e in result.ranked if e.verdict == UNVERIFIED],
+        in_doubt=[e for e in result.ranked if e.verdict in IN_DOUBT],
         checked=[e for e in result.ranked if e.verdict != NEGLIGIBLE],
         summary=listings.summary(result, 8),
         details=listings.details(result),

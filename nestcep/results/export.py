@@ -18,11 +18,15 @@ def _arviz() -> Any:
 
 
 def convergence(chains: Mapping[str, np.ndarray]) -> dict[str, dict[str, float]]:
-    """ArviZ's rank-normalised R-hat and bulk effective sample size, of each array (chains, draws) that varies."""
+    """ArviZ's R-hat and bulk effective sample size, of each array (chains, draws) that varies.
+
+    R-hat is the larger of the rank-normalised one, which sees chains with different centres, and the folded one,
+    which sees different widths (Vehtari et al. 2021).
+    """
     arviz = _arviz()
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
-            name: {"r_hat": float(arviz.rhat(draws, method="z_scale")), "ess": float(arviz.ess(draws))}
+            name: {"r_hat": float(arviz.rhat(draws, method="rank")), "ess": float(arviz.ess(draws))}
             for name, draws in chains.items()
             if np.ptp(draws)
         }

@@ -10,16 +10,15 @@ import numpy as np
 
 from nestcep.densities.guide import Guide
 from nestcep.densities.mixture import Mixture
+from nestcep.densities.symmetry import Symmetry
 from nestcep.densities.warp import Warp
-from nestcep.errors import LikelihoodError
-from nestcep.mcmc.population import Mover, Walkers
+from nestcep.mcmc.population import Mover, draw_possible
 from nestcep.model.target import Target
 from nestcep.numerics.weights import log_sum, normalise, power_for_size
 
 MAX_STAGES = 2000
-MAX_PRIOR_DRAWS = 2_000_000
 SURVIVING_SHARE, TEMPERING_SHARE = 0.35, 0.5
-CROWD, WALKERS_PER_PARAMETER = 5, 20
+CROWD, WALKERS_PER_PARAMETER = 3, 20
 # The share of a nested cloud's weight that is spread over its stages, whose volumes are only rough.
 SPREAD_SHARE = 0.2
 # Running well past the posterior's bulk finds a narrow peak on top of a broad one.
@@ -36,34 +35,20 @@ class Cloud:
     complete: bool
     mixture: Mixture | None = None
 
-    def guide(self, periodic: tuple[int, ...], rng: np.random.Generator) -> Guide:
-        """The explorer's own mixture, which knows of the lightest modes, or else a fit to the points."""
+    def guide(self, periodic: tuple[int, ...], rng: np.random.Generator, symmetry: Symmetry | None = None) -> Guide:
+        """The search's own mixture, which knows of the lightest modes, or else a fit to the points once folded."""
+        if symmetry is not None and symmetry.cube_size:
+            return Cloud(symmetry.fold(self.z), self.weights, self.log_z, self.complete).guide(periodic, rng)
         if self.mixture is not None:
             return Guide(self.mixture, Warp(dict.fromkeys(periodic, 0.0)))
         return Guide.fit(self.z, self.weights, rng, periodic=periodic, try_warp=True)
 
 
 def usual_walkers(ndim: int) -> int:
-    return 450 + 20 * ndim
+    return 350 + 20 * ndim
 
 
-def draw_possible(target: Target, size: int, rng: np.random.Generator, limit: float) -> tuple[Walkers, float]:
-    """Prior draws of non-zero likelihood, and ln of their share of the prior."""
-    z, log_l, drawn = np.empty((0, target.ndim)), np.empty(0), 0
-    while len(z) < size / 4 and (room := min(MAX_PRIOR_DRAWS - drawn, limit - target.calls)) >= 1:
-        batch = rng.standard_normal((int(min(max(size, drawn // 2), room)), target.ndim))
-        values = target.log_l(batch)
-        z, log_l = np.vstack([z, batch[values > -np.inf]]), np.append(log_l, values[values > -np.inf])
-        drawn += len(batch)
-    if len(z) < 3:
-        raise LikelihoodError(
-            f"the likelihood of model {target.model.name!r} is -inf at {drawn - len(z)} of {drawn} draws from the "
-            "prior. Narrow the prior to where the model is possible, or raise max_calls."
-        )
-    return Walkers(z, log_l, np.full(len(z), 1 / len(z))), float(np.log(len(z) / drawn))
-
-
-def _plan(target: Target, mover: Mover, size: int, stage: int, limit: float) -> tuple[int, int]:
+def _plan(target: Target, mover: Mover, size: int, stage: int) -> tuple[int, int]:
     """A stage's walkers, and the most steps for them: fewer as the budget runs down, so that it lasts.
 
     Modes part ways early, and one with a small basin is lost then or never. So the first stages are crowded,
@@ -71,7 +56,7 @@ def _plan(target: Target, mover: Mover, size: int, stage: int, limit: float) -> 
     """
     needed = WALKERS_PER_PARAMETER * (target.ndim + 3) * mover.mixture.size if stage else 0
     walkers = int(np.clip(needed, size * (1 + (CROWD - 1) * 0.88**stage), size * CROWD))
-    affordable = (limit - target.calls) / walkers
+    affordable = target.remaining / walkers
     return walkers, int(min(10 + target.ndim, max(affordable / 8, 1), affordable))
 
 
@@ -79,13 +64,13 @@ def _above(threshold: float, log_l: np.ndarray) -> np.ndarray:
     return np.where(log_l > threshold, 0, -np.inf)
 
 
-def explore_nested(target: Target, size: int, rng: np.random.Generator, max_calls: float = np.inf) -> Cloud:
+def explore_nested(target: Target, size: int, rng: np.random.Generator) -> Cloud:
     """Plain nested sampling (Skilling 2006) in which two thirds of `size` live points die at once.
 
     Tied points die together, which is what a plateau needs (Fowlie, Handley & Su 2021).
     """
-    limit, mover = target.calls + max_calls, Mover(target, rng)
-    live, log_volume = draw_possible(target, CROWD * size, rng, limit)
+    mover = Mover(target, rng)
+    live, log_volume = draw_possible(target, CROWD * size, rng)
     dead_z, dead_log_w, log_z = [], [], -np.inf
     for stage in range(MAX_STAGES + 1):
         log_l, log_w = live.log_l, live.log_l + log_volume + np.log(live.weights)
@@ -94,7 +79,7 @@ def explore_nested(target: Target, size: int, rng: np.random.Generator, max_call
             threshold = log_l[log_l < threshold].max(initial=-np.inf)
         alive = log_l > threshold
         complete = log_l.max() + log_volume < log_z + LOG_REMAINDER or np.ptp(log_l) < 0.01
-        count, steps = _plan(target, mover, size, stage, limit)
+        count, steps = _plan(target, mover, size, stage)
         if complete or stage == MAX_STAGES or not steps:
             break
         dead_z.append(live.z[~alive])
@@ -109,13 +94,13 @@ def explore_nested(target: Target, size: int, rng: np.random.Generator, max_call
     return Cloud(np.vstack([*dead_z, live.z]), weights, log_sum(masses), bool(complete))
 
 
-def explore_tempered(target: Target, size: int, rng: np.random.Generator, max_calls: float = np.inf) -> Cloud:
+def explore_tempered(target: Target, size: int, rng: np.random.Generator) -> Cloud:
     """Sequential Monte Carlo (Del Moral, Doucet & Jasra 2006) on π Lᵝ, with β rising from 0 to 1."""
-    limit, mover = target.calls + max_calls, Mover(target, rng)
-    walkers, log_z = draw_possible(target, CROWD * size, rng, limit)
+    mover = Mover(target, rng)
+    walkers, log_z = draw_possible(target, CROWD * size, rng)
     beta = 0.0
     for stage in range(MAX_STAGES):
-        count, steps = _plan(target, mover, size, stage, limit)
+        count, steps = _plan(target, mover, size, stage)
         if not steps:
             break
         log_l = walkers.log_l
@@ -128,3 +113,6 @@ def explore_tempered(target: Target, size: int, rng: np.random.Generator, max_ca
             return Cloud(walkers.z, walkers.weights, log_z, True, mover.mixture)
     log_w = (1 - beta) * walkers.log_l + np.log(walkers.weights)
     return Cloud(walkers.z, normalise(log_w), log_z + log_sum(log_w), False)
+
+
+POPULATIONS = {"nested sampling": explore_nested, "tempering": explore_tempered}

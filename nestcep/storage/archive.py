@@ -10,7 +10,7 @@ import numpy as np
 
 from nestcep.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def encode(kind: str, tree: Any) -> bytes:

@@ -15,7 +15,7 @@ from nestcep import __version__
 from nestcep.errors import InputError, StorageError
 from nestcep.model.model import Model
 from nestcep.model.samples import Samples
-from nestcep.results.evidence import Evidence
+from nestcep.results.evidence import Evidence, Trail
 from nestcep.storage.archive import decode, encode
 from nestcep.storage.files import write_atomically
 from nestcep.storage.journal import Journal, digest, set_aside
@@ -27,22 +27,23 @@ PROBES = 4
 TOLERANCE = 1e-10
 
 
-def fingerprint(model: Model, z: np.ndarray | None = None) -> np.ndarray:
-    """The parameters and likelihood at some points: by default, fixed ones from the prior."""
-    z = np.random.default_rng(0).standard_normal((PROBES, model.ndim)) if z is None else z
-    theta = model.prior.from_normal(z)
-    return np.column_stack([theta, model.log_likelihood(theta)]).ravel()
+def probes(model: Model) -> np.ndarray:
+    """A few fixed points z from the prior."""
+    return np.random.default_rng(0).standard_normal((PROBES, model.ndim))
 
 
 def same(first: np.ndarray, second: np.ndarray) -> bool:
     return first.shape == second.shape and np.allclose(first, second, rtol=TOLERANCE, atol=0)
 
 
-def _witness(model: Model, samples: Samples) -> np.ndarray:
-    """What a model's functions give at the first posterior samples."""
-    assert samples.z is not None
-    pointwise = model.pointwise(samples.columns(model.all_names)[:1]).ravel() if model.pointwise else np.empty(0)
-    return np.concatenate([fingerprint(model, samples.z[:PROBES]), pointwise])
+def _is_unchanged(model: Model, trail: Trail) -> bool:
+    """Whether the model still gives what it gave at its witnesses. New data show at the first few, and cost no more."""
+    parts = slice(PROBES), slice(PROBES, None)
+    return all(same(model.fingerprint(trail.witnesses[part]), trail.fingerprint[part]) for part in parts)
+
+
+def _pointwise(model: Model, samples: Samples) -> np.ndarray:
+    return model.pointwise(samples.columns(model.all_names)[:1]).ravel() if model.pointwise else np.empty(0)
 
 
 class Checkpoints(ExitStack):
@@ -71,9 +72,11 @@ class Checkpoints(ExitStack):
         return (path := self.folder / "job").exists() and path.read_bytes() == self.job
 
     def stem(self, model: Model, *task: object) -> Path:
-        """A name that changes with the task and settings, the priors, the parameters' order and the data."""
+        """A name that changes with the task and settings, the priors and the parameters' order."""
         starts = [np.ravel(x) for x in (model.starts, model.check_starts) if x is not None]
-        numbers = " ".join(f"{x:.9g}" for x in np.concatenate([fingerprint(model), *starts]))
+        numbers = " ".join(
+            f"{x:.9g}" for x in np.concatenate([model.prior.from_normal(probes(model)).ravel(), *starts])
+        )
         identity = (
             model.name,
             model.labels,
@@ -85,7 +88,7 @@ class Checkpoints(ExitStack):
         return self.folder / digest(repr((__version__, *identity, *task)), numbers)
 
     def load(self, stem: Path, model: Model) -> Evidence | None:
-        """The finished model, if its functions still give what they gave at its posterior samples."""
+        """The finished model, if its functions still give what they gave over its posterior."""
         if not (path := stem.with_suffix(".h5")).exists():
             return None
         try:
@@ -93,15 +96,22 @@ class Checkpoints(ExitStack):
         except InputError as error:
             set_aside(path, error)
             return None
+        if not _is_unchanged(model, trail := Trail(**tree["trail"])):
+            return None
         evidence = evidence_from_tree(tree["evidence"])
         samples = Samples.of(model, tree["z"], evidence.samples.array[:, model.ndim : len(model.all_names)])
-        return replace(evidence, samples=samples) if same(_witness(model, samples), tree["witness"]) else None
+        return (
+            replace(evidence, samples=samples, trail=trail)
+            if same(_pointwise(model, samples), tree["pointwise"])
+            else None
+        )
 
     def keep(self, stem: Path, model: Model, evidence: Evidence) -> None:
         tree = {
             "evidence": evidence_to_tree(evidence),
             "z": evidence.samples.z,
-            "witness": _witness(model, evidence.samples),
+            "trail": vars(evidence.trail),
+            "pointwise": _pointwise(model, evidence.samples),
         }
         write_atomically(stem.with_suffix(".h5"), encode(KIND, tree))
         for page in self.folder.glob(f"{stem.name}.*.h5"):
@@ -112,7 +122,11 @@ def run_journalled(checkpoints: Checkpoints, task: Callable[[Model], Any], stem:
     """Run a task on a model whose likelihood values are saved as it goes, if this process can see the folder."""
     if not checkpoints.is_visible():
         return task(model)
-    journal = Journal(stem, lambda theta, log_l: same(np.array(model.log_likelihood(theta)), np.array(log_l)))
+
+    def still_holds(theta: np.ndarray, log_l: np.ndarray) -> bool:
+        return same(model.log_likelihood(theta, on_wall=True), model.checked(log_l, theta, on_wall=True))
+
+    journal = Journal(stem, model.ndim, still_holds)
     try:
         return task(model.through(partial(journal.recording, divisible=not model.vectorized)))
     except (KeyboardInterrupt, SystemExit):

@@ -17,6 +17,8 @@ from nestcep.storage.files import write_atomically
 
 KIND = "nestcep journal"
 SAVE_SECONDS = 5.0
+# One call in so many is made again on resuming, up to a limit, to see that the likelihood has not changed.
+WITNESS_SPACING, MAX_WITNESSES = 25, 500
 
 
 def digest(*parts: np.ndarray | str) -> str:
@@ -29,29 +31,37 @@ def set_aside(path: Path, error: InputError) -> None:
     path.unlink(missing_ok=True)
 
 
+def _spaced(parts: list[np.ndarray], most: int) -> np.ndarray:
+    """At `most` so many of the rows of some arrays, evenly spaced."""
+    rows = np.vstack(parts) if parts else np.empty((0, 0))
+    return rows[:: len(rows) // most + 1]
+
+
 class Journal:
     """Values by the digest of the batch that they belong to, in files `stem`.*.h5 that are only ever added to.
 
     A batch of a function that takes points one by one can be saved part-way, however slow that function is.
-    Each file also holds the best point of its last batch, which `still_holds` tries on the function as it is now.
+    Each file also holds some of its points with their ln L, which `still_holds` tries on the function as it is now.
     """
 
-    def __init__(self, stem: Path, still_holds: Callable[[np.ndarray, float], bool]) -> None:
-        self.stem = stem
+    def __init__(self, stem: Path, ndim: int, still_holds: Callable[[np.ndarray, np.ndarray], bool]) -> None:
+        self.stem, self.ndim = stem, ndim
         self.known: dict[tuple[str, int], Any] = {}
         self.unsaved: list[dict[str, Any]] = []
-        self.witness: tuple[np.ndarray, float] | None = None
+        # Rows of a point and its ln L, from the batches that are not yet saved.
+        self.witnesses: list[np.ndarray] = []
         self.saved_at, self.step = time.monotonic(), 64
+        pages = []
         for path in self._files():
             try:
-                page = decode(KIND, path)
+                pages.append(decode(KIND, path))
             except InputError as error:
                 set_aside(path, error)
-                continue
-            if page["witness"] and not still_holds(*page["witness"]):
-                self.discard()
-                break
-            self.known |= {(entry["batch"], entry["first"]): entry["values"] for entry in page["entries"]}
+        rows = _spaced([page["witnesses"] for page in pages if len(page["witnesses"])], MAX_WITNESSES)
+        if len(rows) and not still_holds(rows[:, :-1], rows[:, -1]):
+            self.discard()
+        else:
+            self.known = {(e["batch"], e["first"]): e["values"] for page in pages for e in page["entries"]}
 
     def _files(self) -> list[Path]:
         return sorted(self.stem.parent.glob(f"{self.stem.name}.*.h5"))
@@ -81,15 +91,15 @@ class Journal:
         values = function(*arrays)
         if len(arrays[0]) == self.step and time.monotonic() - start < SAVE_SECONDS / 2:
             self.step *= 2
-        if isinstance(values, np.ndarray) and values.shape == arrays[0].shape[:1] and np.isfinite(values.max()):
-            self.witness = arrays[0][values.argmax()].copy(), float(values.max())
+        if isinstance(values, np.ndarray) and values.size == len(arrays[0]) and arrays[0].shape[1] == self.ndim:
+            self.witnesses.append(np.column_stack([arrays[0], values.ravel()])[::WITNESS_SPACING].copy())
         return values
 
     def save(self) -> None:
         if self.unsaved:
-            page = encode(KIND, {"entries": self.unsaved, "witness": self.witness})
+            page = encode(KIND, {"entries": self.unsaved, "witnesses": _spaced(self.witnesses, MAX_WITNESSES)})
             write_atomically(self.stem.with_name(f"{self.stem.name}.{secrets.token_hex(6)}.h5"), page)
-        self.unsaved, self.saved_at = [], time.monotonic()
+        self.unsaved, self.witnesses, self.saved_at = [], [], time.monotonic()
 
     def discard(self) -> None:
         self.known = {}

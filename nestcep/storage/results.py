@@ -16,10 +16,11 @@ from nestcep.storage.archive import decode, encode
 from nestcep.storage.files import write_atomically
 
 KIND, FILE_NAME = "nestcep result", "result.h5"
+UNSTORED = "model", "trail"
 
 
 def evidence_to_tree(evidence: Evidence) -> dict[str, Any]:
-    plain = {field.name: getattr(evidence, field.name) for field in fields(evidence) if field.name != "model"}
+    plain = {field.name: getattr(evidence, field.name) for field in fields(evidence) if field.name not in UNSTORED}
     return plain | {
         "rounds": [asdict(attempt) for attempt in evidence.rounds],
         "samples": {"names": evidence.samples.names, "array": evidence.samples.array},

@@ -19,17 +19,20 @@ FROM_SAMPLES: dict[str, Callable[..., Estimate]] = {
 }
 FROM_CHAINS = {"thermodynamic": estimators.thermodynamic, "stepping_stone": estimators.stepping_stone}
 SCORES = ("criteria", "loo", "refit_loo")
+# The engine's own run from the prior is a search too, so it comes before the others.
+PLAIN = "plain"
 # Savage-Dickey ties two models together, so the comparison runs it.
-CHECKS = (*FROM_SAMPLES, *FROM_CHAINS, "savage_dickey", *SCORES)
+CHECKS = (*FROM_SAMPLES, *FROM_CHAINS, "savage_dickey", PLAIN, *SCORES)
+# "all" leaves these out, as they are slow.
+BY_NAME_ONLY = (PLAIN, "refit_loo")
 
 
-def _collect(jobs: dict[str, Callable[[], dict[str, Any]]], target: Target, declined: dict[str, str]) -> dict[str, Any]:
+def _collect(jobs: dict[str, Callable[[], dict[str, Any]]], declined: dict[str, str]) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for name, job in jobs.items():
         declined.pop(name, None)
         try:
-            with target.strict_budget():
-                results |= job()
+            results |= job()
         except Declined as reason:
             declined[name] = str(reason)
     return results
@@ -50,7 +53,7 @@ def run_estimators(
             return lambda: {name: FROM_CHAINS[name](chains())}
         return lambda: {name: FROM_SAMPLES[name](target, samples, seed=rng)}
 
-    return _collect({name: job(name) for name in checks if name in FROM_SAMPLES | FROM_CHAINS}, target, declined)
+    return _collect({name: job(name) for name in checks if name in FROM_SAMPLES | FROM_CHAINS}, declined)
 
 
 def run_scores(
@@ -66,4 +69,4 @@ def run_scores(
         "loo": lambda: {"loo": estimators.psis_loo(target.model, samples)},
         "refit_loo": lambda: {"refit_loo": estimators.refit_loo(target.model, samples, seed=rng)},
     }
-    return _collect({name: jobs[name] for name in checks if name in jobs}, target, declined)
+    return _collect({name: jobs[name] for name in checks if name in jobs}, declined)

@@ -1,245 +1,199 @@
-"""Explore, guide, verify, and escalate: the whole procedure for one model."""
+"""Search, guide and test, in rounds, until one model has its verdict."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from nestcep.densities.adaptation import adapt
-from nestcep.densities.guide import Density, Guide
-from nestcep.densities.warp import Warp
-from nestcep.engines.guided import fewest_live_points, run_guided
-from nestcep.engines.run import NestedRun
-from nestcep.estimators.estimate import Estimate, Score
-from nestcep.estimators.importance_sampling import MAX_DRAWS, collapse_cost, draw_to_precision, mean_weight
-from nestcep.estimators.nested_sampling import nested
-from nestcep.model.joint_prior import CubeTransform
+from nestcep.densities.blend import Blend
+from nestcep.densities.density import Density
+from nestcep.engines.guided import adapter
+from nestcep.errors import Declined
+from nestcep.estimators.estimate import Estimate
 from nestcep.model.model import Model
-from nestcep.model.samples import Samples
-from nestcep.model.target import Z_WALL, Draws, Target
-from nestcep.numerics.newton import find_modes, laplace_mixture
-from nestcep.numerics.weights import effective_size, normalise, resample
-from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED, VERIFIED, Evidence, Round
-from nestcep.search.populations import Cloud, explore_nested, explore_tempered, usual_walkers
-from nestcep.verification.checks import run_estimators, run_scores
-from nestcep.verification.rules import (
-    ADOPTED_FROM,
-    AGREEMENT,
-    adopt,
-    adopt_coarse,
-    disagreement,
-    find_problems,
-    tension,
-    widen,
-)
+from nestcep.results.evidence import PROVISIONAL, UNVERIFIED, VERIFIED, Evidence, Round
+from nestcep.search.interface import SIDES
+from nestcep.search.landscape import Reached, reached_by
+from nestcep.search.populations import Cloud
+from nestcep.verification import plan, rules
+from nestcep.verification.checks import PLAIN, run_estimators, run_scores
+from nestcep.verification.final_test import FinalTest, final_test
 from nestcep.verification.settings import Settings
+from nestcep.verification.work import History, Work
 
-EXTRA_ROUNDS = 3
-# A coarse run that never ends sends its model to be verified, which costs far more than another try.
-COARSE_TRIES, COARSE_CALLS = 7, 6000
-SAMPLES, COARSE_SAMPLES = 4000, 200
-LIVE_POINTS = 200
-# Each exploration aims for this share of the target error, so that a fault of twice the target shows.
-AIM = 0.3
-MAX_RUN_CALLS = 1_500_000
-EXPLORERS: dict[str, Callable[..., Cloud]] = {
-    "nested sampling": explore_nested,
-    "tempering": explore_tempered,
-}
+MAX_ROUNDS = 4
+SAMPLES = 4000
+# So many points notice, nineteen times in twenty, a change of the likelihood over a hundredth of the posterior.
+WITNESSES = 450
+# The error in ln of the evidence of a peak that no guide covers.
+ROUGH_MASS = 1.0
+# Up to this share of the evidence, what one side lacks is more often the thin edge of a known region than a new one.
+THIN_EDGE = 0.04
+LOWER_BOUND = "A mode may be missing, so ln Z is a lower bound."
+MORE_CALLS = "Raise max_calls (--max-calls)"
+KNOWN_MODES = "Narrow the priors, or give the modes that you know of in both starts and check_starts."
+HARD_SHAPE = (
+    "Do not quote this ln Z without its widened error. Look in the corner plot for separate modes, thin ridges or "
+    "long tails, and narrow the priors or change the parameters to remove them."
+)
 
 
-class Verification:
-    """The state of one model's checking: the guides found so far, and the record of each round."""
+class Verification(Work):
+    """Each side keeps a guide of its `own`, which never takes in what only the other side found."""
 
-    run: NestedRun
-    draws: list[Draws]
+    test: FinalTest
 
-    def __init__(self, model: Model, settings: Settings, purpose: str) -> None:
-        self.model, self.settings = model, settings
-        self.rng = settings.rng(model.name, purpose)
-        self.target = Target(model, settings.max_calls or np.inf)
-        self.guides: list[Density] = []
-        self.rounds: list[Round] = []
-        self.unfinished: list[Estimate] = []
-        self.scores: dict[str, Score] = {}
-        self.declined: dict[str, str] = {}
-        # What the model's own explorer takes at an effort of one.
-        self.explorer_calls = 0.0
+    def __init__(self, model: Model, settings: Settings, history: History) -> None:
+        super().__init__(model, settings, history, "verify", WITNESSES)
+        self.own: list[Density] = []
+        # The one guide of both sides, while the search is too shallow for two to be of use.
+        self.shared: Density | None = None
+        self.plain: dict[str, Estimate] = {}
+        # Whether the search has gone on since the guides were fitted.
+        self.searched = False
 
-    def coarse(self) -> None:
-        """A short run on a guide that is adapted only if it has to be."""
-        guide = self._search("nested sampling", self.model.starts, 200, 0.4 * self.target.remaining)[1]
-        for effort in range(1, COARSE_TRIES + 1):
-            calls = min(COARSE_CALLS * effort**2, self.target.remaining - COARSE_SAMPLES)
-            drawn = self._run_engine(guide, fewest_live_points(guide), calls, full=False)
-            self.draws = [guide.draw(self.target, COARSE_SAMPLES, self.rng, full=True)]
-            if self.run.complete or effort == COARSE_TRIES or (left := self.target.remaining) < COARSE_CALLS:
+    def run(self) -> Evidence:
+        if PLAIN in self.settings.checks:
+            self._run_plain()
+        self._attempt(deepen=True)
+        while True:
+            if not self.test.problems and not rules.found_once(self.test.found_once):
+                self._extend_search()
+                if not self._problems() and (self.search.doubts() or self.shared is None):
+                    break
+            if len(self.rounds) == MAX_ROUNDS or not plan.affords_a_round(
+                self.target.remaining, len(self.test.batch.pooled)
+            ):
                 break
-            guide = adapt(self.target, [guide], self.rng, effort=effort, max_calls=left / 2, drawn=drawn, refits=0)
-        estimates = {"nested": nested(self.run), "reweighted": mean_weight(self.draws[0].log_w)}
-        self.rounds.append(Round("a coarse run", estimates, [] if self.run.complete else ["the run was cut short"]))
+            self._doubt_the_collapse()
+            self._attempt(deepen=not self._is_mendable())
+        return self._conclude()
 
-    def attempt(self, outside: dict[str, Estimate]) -> Round:
-        """One round: two separate guides, a guided run on the first, importance sampling on the second."""
-        effort = 2 ** len(self.rounds)
-        method = self._refit(effort) if self._is_mendable() else self._explore(effort)
-        guide, proposal = self.guides[-2:]
-        n_live = max(fewest_live_points(guide), int(min(LIVE_POINTS / guide.appetite, self.target.remaining / 60)))
-        guided = self._run_engine(
-            guide, n_live, min(MAX_RUN_CALLS, self.target.remaining / 3), full=self.target.needs_full
-        )
-        recycled = guided if self.target.needs_full else None
-        self.draws = [
-            self._importance(guide, effort, 0.4, recycled),
-            self._importance(proposal, effort, 1, None),
-        ]
-        estimates = {
-            "nested": nested(self.run),
-            "reweighted": mean_weight(self.draws[0].log_w),
-            "importance": mean_weight(self.draws[1].log_w),
-            **outside,
-        }
-        if self.model.collapsed is not None and not self.target.use_full and self.target.remaining > SAMPLES:
-            estimates["importance"].diagnostics["collapse_cost"] = collapse_cost(self.target, self.draws[1])
-        if self.settings.checks and not find_problems(estimates, self.settings.target_error):
-            estimates |= run_estimators(
-                self.target, self.samples(SAMPLES), self.settings.checks, self.rng, self.declined
-            )
-        problems = find_problems(estimates, self.settings.target_error)
-        if self.unfinished or not self.run.complete:
-            problems.append(f"the {'exploration' if self.unfinished else 'run'} was cut short")
-        if isinstance(self.model.prior, CubeTransform) and effective_size(guided.log_w) > 0:
-            beyond = normalise(guided.log_w) @ (guided.z.max(axis=1) > Z_WALL)
-            problems += ["the posterior lies where the unit cube rounds to 1, so the prior must be wider"] * int(
-                beyond > 0.01
-            )
-        self.rounds.append(Round(method + ", full likelihood" * self.target.use_full, estimates, problems))
-        return self.rounds[-1]
+    def _run_plain(self) -> None:
+        """The engine's own run from the prior, whose ln Z must agree and whose points are one more search."""
+        try:
+            with self.target.allowing(self.target.remaining / 2):
+                run = adapter(self.settings.engine).run_plain(self.target, self.rng)
+                self.search.add_cloud(Cloud(run.z, run.weights, run.log_z, complete=True), 1)
+            self.plain[PLAIN] = Estimate(float(run.log_z), float(run.log_z_err))
+        except Declined as reason:
+            self.declined[PLAIN] = str(reason)
 
-    def can_afford_more(self, last_round: int) -> bool:
-        """A model's own explorer cannot be told to spend less, and would leave too little for the estimates."""
-        searches = 0 if self._is_mendable() else 2 * 2 ** len(self.rounds) * self.explorer_calls
-        return self.target.remaining - searches >= 0.6 * last_round
+    def _attempt(self, *, deepen: bool) -> None:
+        target, effort = self.target, 2 ** len(self.rounds)
+        with target.allowing(plan.search_calls(target.remaining, target.ndim)):
+            if deepen and self.search.can_deepen(effort):
+                self.search.deepen(effort)
+                self.searched = True
+        method = self.search.method if self.searched else "each guide refitted to its own draws, and wider"
+        first_call = target.calls
+        self.test = test = final_test(self, self._fit_guides(effort), effort, first_call)
+        if self.settings.checks and not test.problems:
+            samples = self.samples(test.batch.pooled, SAMPLES)
+            checked = run_estimators(target, samples, self.settings.checks, self.rng, self.declined)
+            estimates = test.estimates | self.plain | checked
+            self.test = replace(test, estimates=estimates, problems=list(filter(None, [rules.disagreement(estimates)])))
+        if target.use_full:
+            method += ", full likelihood"
+        self.rounds.append(Round(method, self.test.estimates | self.plain, self._problems() + self._doubts()))
+
+    def _fit_guides(self, effort: int) -> list[Density]:
+        calls = plan.ADAPTATION_SHARE * self.target.remaining
+        if self.search.doubts():
+            self.shared = self._fit_guide(None, self.own if self.shared is None else [self.shared], calls, effort)
+            guides = [self.shared] * 2
+        else:
+            self.searched |= self.shared is not None
+            self.own = guides = [self._fit_guide(side, self.own[side : side + 1], calls / 2, effort) for side in SIDES]
+            self.shared = None
+        self.searched = False
+        return guides
+
+    def _fit_guide(self, side: int | None, earlier: list[Density], calls: float, effort: int) -> Density:
+        """A guide that covers what a side (or both) has found, its `earlier` guides, and where chains have drifted."""
+        guides = (self.found_by(side) if self.searched or not earlier else []) + earlier
+        drawn = None
+        if self.rounds:
+            index = side or 0
+            if guides[0] is self.test.guides[index]:
+                drawn = self.test.batch.sides[index]
+            if self.test.drift.guide is not None and not rules.found_once(self.test.found_once):
+                guides.append(self.test.drift.guide)
+        return self.adapted(guides, calls, effort=effort, drawn=drawn)
+
+    def _extend_search(self) -> None:
+        """Spend what is left of a budget on a search that it cut short, while that finds nothing new."""
+        crumbs = plan.CRUMBS * (self.settings.max_calls or np.inf)
+        while self.target.remaining > crumbs and self.search.doubts() and not self._problems():
+            with self.target.allowing(max(plan.EXTENSION_SHARE * self.target.remaining, crumbs)):
+                if not self.search.extend():
+                    break
+            self.searched = True
+        self.rounds[-1] = replace(self.rounds[-1], problems=self._problems() + self._doubts())
+
+    def _log_share(self, log_mass_of: Callable[[Reached], float]) -> float:
+        """ln of some rough evidence that the tested guides do not reach, over the adopted one."""
+        if (log_z := self.test.adopted.log_z) == -np.inf:
+            return -np.inf
+        return log_mass_of(reached_by(Blend.evenly(*self.test.guides), log_z)) - log_z
+
+    def _problems(self) -> list[str]:
+        """What is wrong with the integral."""
+        if self._log_share(self.search.landscape.log_mass_beyond) > np.log(rules.UNREACHED_LIMIT):
+            return [*self.test.problems, "climbs found peaks that the guides do not cover"]
+        return self.test.problems
+
+    def _doubts(self) -> list[str]:
+        """What is wrong with the search."""
+        doubts = rules.found_once(self.test.found_once) + self.search.doubts()
+        if self._log_share(self.search.landscape.log_mass_unexamined) > np.log(rules.UNREACHED_LIMIT):
+            doubts.append("the climbs found more peaks than a guide can hold")
+        return doubts or ([] if self.shared is None else ["too few calls were left to compare two separate searches"])
 
     def _is_mendable(self) -> bool:
         """Long tails, or a poor collapse, call for better guides before they call for a new search."""
-        if len(self.rounds) != 1 or self.unfinished:
+        if self.test.found_once > (THIN_EDGE if len(self.rounds) == 1 else rules.UNREACHED_LIMIT):
             return False
-        estimates = self.rounds[0].estimates
-        return not disagreement({n: estimates[n] for n in ADOPTED_FROM} if self.target.use_full else estimates)
+        if self.searched or self.shared is not None:
+            return True
+        names = rules.SIDE_ESTIMATES if self.target.use_full else self.test.estimates
+        return len(self.rounds) == 1 and not rules.disagreement({name: self.test.estimates[name] for name in names})
 
-    def _refit(self, effort: int) -> str:
-        allowance = 0.15 * self.target.remaining
-        self.guides += [
-            adapt(self.target, [guide], self.rng, effort=effort, max_calls=allowance, drawn=draws)
-            for guide, draws in zip(self.guides[-2:], self.draws, strict=True)
-        ]
-        return "each guide refitted to its own draws, and wider"
-
-    def _explore(self, effort: int) -> str:
-        """Two new guides, each from its own search, which also cover all that earlier rounds found."""
-        model, budget, earlier = self.model, self.target.remaining, list(self.guides)
-        walkers = usual_walkers(model.ndim) * effort // (1 if model.starts is None else 4)
-        walkers = int(max(min(walkers, budget / (100 * model.ndim + 100)), min(40, budget / 200)))
-        # The kinds swap sides from round to round, and only the first round trusts the model's own starts.
-        kinds = list(EXPLORERS)[:: -1 if len(self.rounds) % 2 else 1]
-        self.unfinished, used = [], []
-        for kind, starts in zip(kinds, (model.starts, model.check_starts), strict=True):
-            name, found = self._search(kind, None if earlier else starts, walkers, 0.27 * budget)
-            self.guides.append(adapt(self.target, [found, *earlier], self.rng, effort=effort, max_calls=0.1 * budget))
-            used.append(name)
-        return f"guide from {used[0]}, check from {used[1]}" + ", both wider and with all earlier modes" * bool(earlier)
-
-    def _search(self, kind: str, starts: np.ndarray | None, walkers: int, max_calls: float) -> tuple[str, Density]:
-        """How the search went about it, and a first guide."""
-        if self.model.explorer is not None:
-            effort, before = 2 ** len(self.rounds), self.target.calls
-            found = self.model.explorer(self.target, self.rng, effort, kind == "tempering")
-            self.explorer_calls = (self.target.calls - before) / effort
-            return found
-        if starts is not None and (modes := find_modes(self.target, self.model.prior.to_normal(np.atleast_2d(starts)))):
-            return f"an optimiser from {len(np.atleast_2d(starts))} start(s)", Guide(
-                laplace_mixture(modes), Warp(dict.fromkeys(self.model.periodic, 0.0)), 0.6
-            )
-        cloud = EXPLORERS[kind](self.target, walkers, self.rng, max_calls)
-        if not cloud.complete:
-            self.unfinished.append(Estimate(cloud.log_z, np.inf))
-        return f"{kind} with {walkers} walkers", cloud.guide(self.model.periodic, self.rng)
-
-    def _run_engine(self, guide: Density, n_live: int, max_calls: float, *, full: bool) -> Draws:
-        engine = self.settings.engine
-        self.run, draws = run_guided(
-            self.target, guide, self.rng, engine=engine, n_live=n_live, max_calls=max_calls, full=full
+    def _doubt_the_collapse(self) -> None:
+        """Go over to the full likelihood if the collapsed one is at odds with it, or two rounds have failed."""
+        estimates = self.test.estimates
+        if self.model.collapsed is None or self.target.use_full or not self.test.problems:
+            return
+        # These two share a guide, so only the likelihood can set them apart.
+        at_odds = (
+            "nested" in estimates and rules.tension(estimates["nested"], estimates["reweighted"]) > rules.AGREEMENT
         )
-        return draws
+        if at_odds or len(self.rounds) > 1:
+            self.target.use_full = True
 
-    def _importance(self, guide: Density, effort: int, budget_share: float, recycled: Draws | None) -> Draws:
-        error = AIM * self.settings.target_error
-        most = max(min(max(MAX_DRAWS, 30 / error**2) * effort**0.5, budget_share * self.target.remaining), 30)
-        fewest = int(np.clip(1 / error**2, 300, SAMPLES)) * effort
-        return draw_to_precision(self.target, guide, self.rng, error=error, fewest=fewest, most=most, recycled=recycled)
-
-    def samples(self, size: int) -> Samples:
-        """Posterior samples from the last round's draws."""
-        useful = [draws for draws in self.draws if draws.log_w.max() > -np.inf] or self.draws
-        sizes = [effective_size(draws.log_w) for draws in useful]
-        weights = [n * normalise(d.log_w) if n else np.ones(len(d)) for n, d in zip(sizes, useful, strict=True)]
-        draws, chosen = Draws.join(useful), resample(np.concatenate(weights), size, self.rng)
-        return Samples.of(self.model, draws.z[chosen], draws.collapsed[chosen])
-
-    def conclude(self, adopted: Estimate, verdict: str, message: str, samples: Samples | None = None) -> Evidence:
-        if samples is None:
-            samples = self.samples(SAMPLES)
-            self.scores = run_scores(self.target, samples, self.settings.checks, self.rng, self.declined)
-        return Evidence(
-            name=self.model.name,
-            labels=self.model.labels,
-            log_z=adopted.log_z,
-            log_z_err=adopted.log_z_err,
-            verdict=verdict,
-            message=message,
-            rounds=self.rounds,
-            samples=samples,
-            run=self.run,
-            priors=self.model.prior.describe(),
-            calls=self.target.calls,
-            scores=self.scores,
-            declined=self.declined,
-        )
+    def _conclude(self) -> Evidence:
+        test, problems, doubts = self.test, self._problems(), self._doubts()
+        adopted, budget = test.adopted, self.settings.max_calls or np.inf
+        spent = self.target.remaining < max(plan.SPENT * budget, plan.FEWEST_FOR_A_ROUND) < np.inf
+        if problems:
+            adopted = rules.widen(adopted, test.estimates.values())
+            if (beyond := self._log_share(self.search.landscape.log_mass_beyond)) > np.log(rules.UNREACHED_LIMIT):
+                gain = float(np.logaddexp(0, beyond))
+                adopted = Estimate(adopted.log_z + gain, float(np.hypot(adopted.log_z_err, min(gain, ROUGH_MASS))))
+            advice = f"{MORE_CALLS}, or ask for a larger target_error." if spent else HARD_SHAPE
+            verdict, sentences = UNVERIFIED, [f"After {len(self.rounds)} round(s), {'; '.join(problems)}."]
+            sentences += [f"Also, {doubts[0]}. {LOWER_BOUND}", advice] if doubts else [advice]
+        elif doubts:
+            verdict, sentences = PROVISIONAL, [f"The integral passed its checks, but {'; '.join(doubts)}.", LOWER_BOUND]
+            sentences.append(f"{MORE_CALLS}." if spent else KNOWN_MODES)
+        else:
+            first = self.rounds[0].problems if len(self.rounds) > 1 else []
+            verdict, sentences = VERIFIED, [f"Verified in round {len(self.rounds)}. At first, {p}." for p in first[:1]]
+        samples = self.samples(test.batch.pooled, SAMPLES)
+        self.scores = run_scores(self.target, samples, self.settings.checks, self.rng, self.declined)
+        return self.conclude(adopted, verdict, " ".join(sentences), samples, test.batch.pooled, test.run)
 
 
-def survey(model: Model, settings: Settings) -> Evidence:
-    """A coarse evidence, which is enough for a model that turns out to be negligible."""
-    work = Verification(model, settings, "survey")
-    work.coarse()
-    adopted = adopt_coarse(work.rounds[-1].estimates)
-    return work.conclude(adopted, NEGLIGIBLE, "", work.samples(COARSE_SAMPLES))
-
-
-def verify(model: Model, settings: Settings, outside: dict[str, Estimate] | None = None) -> Evidence:
-    """A checked evidence. `outside` holds estimates made from other models, which must agree too."""
-    work = Verification(model, settings, "verify")
-    while True:
-        spent = work.target.calls
-        latest = work.attempt(outside or {})
-        adopted = adopt(latest.estimates)
-        if not latest.problems:
-            repaired = f"Verified in round {len(work.rounds)}. At first, {work.rounds[0].problems[0]}." if spent else ""
-            return work.conclude(adopted, VERIFIED, repaired)
-        out_of_calls = not work.can_afford_more(work.target.calls - spent)
-        if out_of_calls or len(work.rounds) > EXTRA_ROUNDS:
-            break
-        # These two share a guide, so only the likelihood can set them apart. Later rounds take no chances.
-        doubted = tension(latest.estimates["nested"], latest.estimates["reweighted"]) > AGREEMENT
-        work.target.use_full |= model.collapsed is not None and (doubted or len(work.rounds) > 1)
-    advice = (
-        "Raise max_calls (--max-calls), or ask for a larger target_error."
-        if out_of_calls
-        else "Do not quote this ln Z without its widened error. Look in the corner plot for separate modes, thin "
-        "ridges or long tails, and narrow the priors or change the parameters to remove them."
-    )
-    if tension(*(pair := [latest.estimates[name] for name in ADOPTED_FROM])) > AGREEMENT:
-        # A guide can miss a mode, but cannot invent one, so the higher estimate and its samples are nearer the truth.
-        higher = int(pair[1].log_z > pair[0].log_z)
-        adopted, work.draws = pair[higher], [work.draws[higher]]
-    message = f"After {len(work.rounds)} round(s), {'; '.join(latest.problems)}. {advice}"
-    return work.conclude(widen(adopted, [*latest.estimates.values(), *work.unfinished]), UNVERIFIED, message)
+def verify(model: Model, settings: Settings, history: History) -> Evidence:
+    """A checked evidence."""
+    return Verification(model, settings, history).run()

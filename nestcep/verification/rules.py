@@ -1,73 +1,107 @@
-"""The rules by which estimates earn a verdict."""
+"""The rules by which estimates earn a verdict. docs/verdicts.md explains each."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
+from nestcep.engines.run import NestedRun
 from nestcep.estimators.estimate import Estimate
 from nestcep.numerics.weights import PARETO_LIMIT
+from nestcep.verification.drift import Drift
 
+# Two estimates agree if they are within this many combined errors.
 AGREEMENT = 3.5
+# Coarse models are negligible if they hold under this share together, with each ln Z raised by this many errors.
 NEGLIGIBLE_SHARE, NEGLIGIBLE_ERRORS = 1e-3, 5
+# Two sound estimates differ by under this many combined errors nineteen times in twenty.
+CHANCE_TENSION = 2.0
 INSERTION_LIMIT = 1e-5
-# The best estimate from each of the two explorations. The others share draws with these, or are coarser.
-ADOPTED_FROM = ("reweighted", "importance")
+# The share of the posterior that one side's guide, or both, may fail to reach.
+UNREACHED_LIMIT = 0.01
+# With few chains, this many must drift, since one or two do by chance.
+FEWEST_STRAYS = 4
+# The estimates from the first side's guide and from the second's.
+SIDE_ESTIMATES = ("reweighted", "importance")
 
 
-def adopt(estimates: dict[str, Estimate]) -> Estimate:
-    """The inverse-variance mean over the separate explorations.
+def tension(first: Estimate, second: Estimate) -> float:
+    """The difference, in combined errors."""
+    difference = abs(first.log_z - second.log_z) if min(first.log_z, second.log_z) > -np.inf else np.inf
+    return float(difference / np.hypot(first.log_z_err, second.log_z_err)) if difference < np.inf else np.inf
 
-    Where they differ by more than their errors, its error grows to match (the Birge ratio): importance weights
-    understate their error when a thin tail has not been drawn yet.
-    """
-    chosen = [estimates[name] for name in ADOPTED_FROM if name in estimates and estimates[name].log_z > -np.inf]
-    if not chosen:
-        return estimates["nested"]
-    weights = np.array([estimate.log_z_err**-2 for estimate in chosen])
-    log_z = float(np.average([estimate.log_z for estimate in chosen], weights=weights))
-    return Estimate(log_z, float(weights.sum() ** -0.5 * max(tension(chosen[0], chosen[-1]), 1)))
+
+def disagreement(estimates: dict[str, Estimate]) -> str:
+    """The worst conflict between two estimates; empty if they all agree."""
+    pairs = {pair: tension(*(estimates[name] for name in pair)) for pair in combinations(estimates, 2)}
+    if (gap := max(pairs.values(), default=0)) <= AGREEMENT:
+        return ""
+    first, second = max(pairs, key=lambda pair: pairs[pair])
+    return f"{first} ({estimates[first]}) and {second} ({estimates[second]}) differ by {gap:.1f} errors"
+
+
+def adopt(pooled: Estimate, estimates: dict[str, Estimate]) -> Estimate:
+    """The `pooled` estimate. Where the two sides differ by more than chance explains, its error grows in proportion
+    (the Birge ratio)."""
+    ratio = tension(*(estimates[name] for name in SIDE_ESTIMATES))
+    return replace(pooled, log_z_err=pooled.log_z_err * max(ratio / CHANCE_TENSION, 1)) if ratio < np.inf else pooled
 
 
 def adopt_coarse(estimates: dict[str, Estimate]) -> Estimate:
     """What matters of a coarse ln Z is how high it could be. So where its two estimates disagree, as they do when a
     collapse is poor, this is the higher, with an error that lets it be as much higher again."""
     if not disagreement(estimates):
-        return adopt(estimates)
+        return estimates["reweighted"]
     low, high = sorted(estimates.values(), key=lambda estimate: estimate.log_z)
     gap = high.log_z - low.log_z if low.log_z > -np.inf else 0
     return Estimate(high.log_z, float(np.hypot(high.log_z_err, gap / NEGLIGIBLE_ERRORS)))
 
 
-def tension(first: Estimate, second: Estimate) -> float:
-    """The difference, in combined errors."""
-    difference = abs(first.log_z - second.log_z)
-    return float(difference / np.hypot(first.log_z_err, second.log_z_err)) if difference < np.inf else np.inf
+def heavy_tail(name: str, estimate: Estimate) -> list[str]:
+    k = estimate.diagnostics["pareto_k"]
+    return [] if k < PARETO_LIMIT else [f"the {name} weights have a heavy tail (Pareto k = {k:.2f})"]
 
 
-def disagreement(estimates: dict[str, Estimate]) -> str:
-    """The worst conflict between two estimates; empty if they all agree."""
-    first, second = max(combinations(estimates, 2), key=lambda pair: tension(*(estimates[name] for name in pair)))
-    if (gap := tension(estimates[first], estimates[second])) <= AGREEMENT:
-        return ""
-    return f"{first} ({estimates[first]}) and {second} ({estimates[second]}) differ by {gap:.1f} errors"
-
-
-def find_problems(estimates: dict[str, Estimate], target_error: float) -> list[str]:
-    """Every reason why these estimates do not verify ln Z."""
-    problems = list(filter(None, [disagreement(estimates)]))
-    for name in ADOPTED_FROM:
-        if not (k := estimates[name].diagnostics["pareto_k"]) < PARETO_LIMIT:
-            problems.append(f"the {name} weights have a heavy tail (Pareto k = {k:.2f})")
+def integral_problems(adopted: Estimate, estimates: dict[str, Estimate], target_error: float) -> list[str]:
+    """Every reason why these estimates do not establish the integral over what was found."""
+    weighted = {name: estimates[name] for name in SIDE_ESTIMATES} | {"adopted": adopted}
+    problems = list(filter(None, [disagreement(estimates | weighted)]))
+    for name, estimate in weighted.items():
+        problems += heavy_tail(name, estimate)
         # A vague estimate agrees with anything, and so checks nothing.
-        if not (error := estimates[name].log_z_err) < target_error:
-            problems.append(f"the {name} error is {error:.3f}, above the target of {target_error:g}")
-    if (p := estimates["nested"].diagnostics["insertion_p"]) < INSERTION_LIMIT:
+        if not estimate.log_z_err < target_error:
+            problems.append(f"the {name} error is {estimate.log_z_err:.3f}, above the target of {target_error:g}")
+    if "nested" in estimates and (p := estimates["nested"].diagnostics["insertion_p"]) < INSERTION_LIMIT:
         problems.append(f"the insertion-index test fails (p = {p:.0e})")
     return problems
 
 
+def found_once(share: float) -> list[str]:
+    """From the share of the posterior that only one side's own guide reaches."""
+    if share > UNREACHED_LIMIT:
+        return [f"{min(share, 1):.0%} of the evidence was found by only one of two separate searches"]
+    return []
+
+
+def drifted(drift: Drift) -> list[str]:
+    if drift.strayed < max(UNREACHED_LIMIT * drift.chains, FEWEST_STRAYS):
+        return []
+    return [f"{drift.strayed} of {drift.chains} Markov chains drifted to where the guides are thin"]
+
+
+def unfinished(run: NestedRun | None) -> list[str]:
+    return [] if run is not None and run.complete else ["the engine's run was cut short"]
+
+
+def beyond_the_cube(share: float) -> list[str]:
+    """From the share of the posterior at which a cube transform is given 1 for a number that is less."""
+    if share > UNREACHED_LIMIT:
+        return ["the posterior lies where the unit cube rounds to 1, so the prior must be wider"]
+    return []
+
+
 def widen(adopted: Estimate, others: Iterable[Estimate]) -> Estimate:
     """`adopted`, with an error that covers every other estimate."""
-    gaps = [abs(other.log_z - adopted.log_z) for other in others if np.isfinite(other.log_z)]
+    gaps = [abs(other.log_z - adopted.log_z) for other in others if np.isfinite([other.log_z, adopted.log_z]).all()]
     return Estimate(adopted.log_z, float(np.hypot(adopted.log_z_err, max(gaps, default=0))))

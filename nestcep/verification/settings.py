@@ -9,7 +9,7 @@ import numpy as np
 
 from nestcep.engines.guided import require_engine
 from nestcep.errors import InputError, unknown
-from nestcep.verification.checks import CHECKS
+from nestcep.verification.checks import BY_NAME_ONLY, CHECKS
 
 FEWEST_CALLS = 2000
 
@@ -32,7 +32,12 @@ class Settings:
     def __post_init__(self) -> None:
         require_engine(self.engine)
         checks = (self.checks,) if isinstance(self.checks, str) else tuple(self.checks)
-        object.__setattr__(self, "checks", tuple(c for c in CHECKS if c != "refit_loo") if "all" in checks else checks)
+        if "all" in checks:
+            checks = (
+                *(c for c in CHECKS if c not in BY_NAME_ONLY and c not in checks),
+                *(c for c in checks if c != "all"),
+            )
+        object.__setattr__(self, "checks", checks)
         for check in self.checks:
             if check not in CHECKS:
                 raise InputError(unknown("check", check, [*CHECKS, "all"]))

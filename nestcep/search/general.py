@@ -1,0 +1,217 @@
+"""The search of a model that has none of its own: climbs from the prior, scans, and two populations."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from nestcep.errors import OutOfCalls
+from nestcep.mcmc.population import draw_possible
+from nestcep.model.joint_prior import locate
+from nestcep.model.target import Target
+from nestcep.search import scans
+from nestcep.search.interface import SIDES, Search
+from nestcep.search.landscape import MANY_PEAKS, MAX_PEAKS, UNOWNED
+from nestcep.search.populations import POPULATIONS, usual_walkers
+
+# N climbs enter every basin over 3 / N of the prior with 95% probability, so `verified` needs 3 / REACH of them.
+REACH = 0.003
+FEWEST_CLIMBS = round(3 / REACH)
+# One run in twenty would miss a basin at that limit. So while climbs are cheap, up to this many are made.
+AMPLE_CLIMBS, AMPLE_CALLS = 3000, 600_000
+# A heavy peak that few searches reached may have a fellow that none did, so searching goes on until this many have.
+FINDERS = 8
+MAX_CLIMBS, MAX_CLIMB_CALLS = 24_000, 8_000_000
+MAX_SWEEPS, MAX_SCAN_CALLS = 100, 12_000_000
+# The first climbs are made in small waves, so that the later ones can stop at the peaks which these have found.
+FIRST_WAVE, EARLY_CLIMBS, SURVEY_CLIMBS = 16, 128, 48
+# The parameters are probed for ruggedness if over this share of the climbs end on seldom-reached peaks.
+SCATTERED = 0.3
+# The likelihood is rugged if one scan passes more peaks than this.
+RUGGED_PEAKS = 10
+# Draws with ln L = −inf count towards the reach only where the rest is under this share of the prior.
+RARELY_POSSIBLE = 0.01
+# A population takes about this many calls for each walker and parameter, and is of no use with under so many walkers.
+CALLS_PER_WALKER, FEWEST_WALKERS, SURVEY_WALKERS = 27, 40, 200
+
+
+class GeneralSearch(Search):
+    """The two sides share out the climbs, and each has a population of its own kind."""
+
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        super().__init__(target, rng)
+        self.climbs, self.climb_calls, self.possible_share = 0, 0, 1.0
+        self.scans: list[scans.Scan] | None = None
+        self.swept: set[int] = set()
+        self.scan_calls, self.rugged = 0, False
+        self.given: list[int] = []
+        self._starts, self._drawing = np.empty((0, target.ndim)), True
+        self._effort, self._populations = 1, list[str]()
+        self.landscape.familiar = self._is_familiar
+
+    @property
+    def reach(self) -> float:
+        return min(3 * min(self.possible_share / RARELY_POSSIBLE, 1) / max(self.climbs, 1e-9), 1.0)
+
+    def survey(self) -> None:
+        self._follow_starts()
+        self._climb_to(SURVEY_CLIMBS, 0.5)
+        if not self.given:
+            self._run_population("nested sampling", 0, SURVEY_WALKERS, 0.9 * self.target.remaining)
+
+    def deepen(self, effort: int) -> None:
+        """Under a budget, what comes first here is served first."""
+        self._effort, self._populations = effort, []
+        if not len(self.landscape.ends):
+            self._follow_starts()
+        self._climb_to(EARLY_CLIMBS, 0.3)
+        self._scan(0.6)
+        self._run_populations()
+        self._climb_to(FEWEST_CLIMBS * effort, 1)
+        self.extend()
+
+    def extend(self) -> bool:
+        before = self.target.calls
+        if not self.landscape.examined or self.landscape.crowded:
+            self.landscape.examine()
+        self._climb_to(FEWEST_CLIMBS, 1)
+        if not self._populations_ended():
+            self._run_populations()
+        while True:
+            self._scan(1)
+            wanted = min(AMPLE_CLIMBS, AMPLE_CALLS / self._climb_cost)
+            if self._insecure() and self.climb_calls < MAX_CLIMB_CALLS:
+                wanted = min(2 * self.climbs, MAX_CLIMBS)
+            if wanted < 1.1 * self.climbs or not self._climb_to(int(wanted), 1):
+                break
+        scanned = f", {len(self.swept)} scans" if self.swept else ""
+        self.method = f"{self.climbs:,} climbs{scanned}" + "".join(f", {name}" for name in self._populations)
+        return self.target.calls > before
+
+    def doubts(self) -> list[str]:
+        doubts = []
+        if self.reach > REACH:
+            doubts.append(f"the climbs reach only basins over {self.reach:.2g} of the prior, and {REACH} is needed")
+        if not self._populations_ended():
+            doubts.append("the two population searches could not be finished")
+        if not self.landscape.examined or (self.scans is None and self._is_scattered()):
+            doubts.append("not all of the climbs' peaks could be examined")
+        if self.scans and len(self.swept) < FINDERS:
+            names = ", ".join(self.target.model.names[scan.column] for scan in self.scans)
+            doubts.append(f"the likelihood has too many narrow peaks in {names} to scan them all")
+        elif insecure := self._insecure():
+            fewest = min(len(self.landscape.finders_of(index)) for index in insecure)
+            doubts.append(f"only {fewest} search(es) reached a heavy peak, so there may be others like it")
+        return doubts
+
+    def _follow_starts(self) -> None:
+        model = self.target.model
+        for side, theta in zip(SIDES, (model.starts, model.check_starts), strict=True):
+            if theta is not None:
+                theta = np.reshape(theta, (-1, model.ndim))
+                with self.target.allowing(0.5 * self.target.remaining):
+                    self.given.append(self.follow(locate(model.prior, theta, np.zeros(theta.shape)), side))
+
+    @property
+    def _climb_cost(self) -> float:
+        """The calls of one climb: as measured, or else a guess."""
+        return self.climb_calls / self.climbs if self.climbs else 25 * (self.target.ndim + 1)
+
+    def _climb_to(self, total: int, share: float) -> bool:
+        """Climb from new prior draws, to this `total` or this `share` of the calls. Returns whether any were made."""
+        target, first = self.target, self.climbs
+        limit = target.calls + share * target.remaining
+        with suppress(OutOfCalls):
+            while self.climbs < total:
+                # The rest of the calls are kept for the peaks that these climbs find.
+                affordable = (0.8 if self.climbs else 0.4) * (limit - target.calls) / self._climb_cost
+                size = int(min(total - self.climbs, max(FIRST_WAVE, 7 * self.climbs), max(affordable, not self.climbs)))
+                before = target.calls
+                if size < 1 or not len(z := self._next_starts(size)):
+                    break
+                with target.allowing(0.9 * target.remaining if self.climbs else 0.7 * target.remaining):
+                    ends = self.landscape.climb(z, self.new_finders(len(z)))
+                self.climbs += int(ends.finished.sum())
+                self.climb_calls += target.calls - before
+                # Until the populations have shown which peaks are familiar, only the chief ones are needed.
+                self.landscape.examine(most=MAX_PEAKS if total > EARLY_CLIMBS else 2 * MANY_PEAKS)
+                if not ends.finished.all():
+                    break
+        return self.climbs > first
+
+    def _next_starts(self, size: int) -> np.ndarray:
+        """Up to `size` new prior draws of non-zero likelihood."""
+        if len(self._starts) < size and self._drawing:
+            wanted = max(size - len(self._starts), FIRST_WAVE)
+            with self.target.allowing(0.6 * self.target.remaining):
+                drawn, log_share = draw_possible(self.target, int(wanted / max(self.possible_share, 0.25)), self.rng)
+            self._starts, self.possible_share = np.vstack([self._starts, drawn.z]), float(np.exp(log_share))
+            # Where so little of the prior is possible, more draws would cost millions of calls and add few starts.
+            self._drawing = len(drawn.z) / self.possible_share < MAX_CLIMB_CALLS / 8
+        starts, self._starts = self._starts[:size], self._starts[size:]
+        return starts
+
+    def _insecure(self) -> list[int]:
+        """The heavy peaks that too few searches have reached."""
+        return [index for index in self.landscape.heavy() if not self._is_secure(index)]
+
+    def _is_secure(self, index: int) -> bool:
+        """Climbs cannot work on plateaus, so it is enough that both populations are there, unless the likelihood is
+        rugged: then they often settle on the same false peak. The user's two sets of starts count likewise."""
+        finders, peak = self.landscape.finders_of(index), self.landscape.peaks[index]
+        if len(finders) >= FINDERS or np.isin(self.given, finders).sum() == len(SIDES):
+            return True
+        return bool(self._is_familiar(peak.z[None], np.array([peak.height]))[0])
+
+    def _is_familiar(self, z: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        return self.populations_reach(z, heights) & (not self.rugged)
+
+    def _is_scattered(self) -> bool:
+        """Whether many climbs end on peaks of their own, or a heavy peak is seldom reached."""
+        owners = self.landscape.owners
+        visits = np.bincount(owners + 1, minlength=len(self.landscape.peaks) + 1)[1:]
+        seldom = np.append(np.flatnonzero(visits < FINDERS), UNOWNED)
+        return np.isin(owners, seldom).sum() > SCATTERED * len(owners) or (
+            self.climbs >= FEWEST_CLIMBS and bool(np.isin(self.landscape.heavy(), seldom).any())
+        )
+
+    def _scan(self, share: float) -> None:
+        """Sweep the rugged parameters from the ends of different climbs, until the heavy peaks are secure."""
+        target, landscape, before = self.target, self.landscape, self.target.calls
+        with suppress(OutOfCalls), target.allowing(share * target.remaining):
+            if not self.scans and self._is_scattered():
+                self.scans = scans.plan_scans(landscape)
+            while self.scans and (len(self.swept) < FINDERS * self._effort or self._insecure()):
+                spent, needed = self.scan_calls + target.calls - before, scans.cost(self.scans)
+                if len(self.swept) == MAX_SWEEPS or needed > min(MAX_SCAN_CALLS - spent, 0.9 * target.remaining):
+                    break
+                # The best of a few ends is likely to hold a signal, which the sweep can then move about.
+                unused = np.flatnonzero(~np.isin(landscape.finders, list(self.swept)))
+                if not len(rows := self.rng.permutation(unused)[:FINDERS]):
+                    break
+                row = int(rows[landscape.ends.height[rows].argmax()])
+                self.rugged |= scans.sweep(landscape, self.scans, row) > RUGGED_PEAKS
+                self.swept.add(int(landscape.finders[row]))
+                landscape.examine()
+        self.scan_calls += target.calls - before
+        if not landscape.examined:
+            landscape.examine()
+
+    def _populations_ended(self) -> bool:
+        return all(any(cloud.complete for cloud in clouds) for clouds in self.clouds)
+
+    def _run_populations(self) -> None:
+        """They get what the needed climbs leave, or half of the calls if those climbs are out of reach anyway."""
+        left = self.target.remaining - 1.3 * max(FEWEST_CLIMBS - self.climbs, 0) * self._climb_cost
+        calls = (left if left > 0.2 * self.target.remaining else 0.5 * self.target.remaining) / 2.2
+        # The kinds swap sides from round to round, so each side comes to have both.
+        for side, kind in zip(SIDES, list(POPULATIONS)[:: -1 if len(self.clouds[0]) % 2 else 1], strict=True):
+            self._run_population(kind, side, usual_walkers(self.target.ndim) * self._effort, calls)
+
+    def _run_population(self, kind: str, side: int, walkers: int, calls: float) -> None:
+        walkers = int(min(walkers, calls / (CALLS_PER_WALKER * (self.target.ndim + 1))))
+        if walkers >= FEWEST_WALKERS + 2 * self.target.ndim:
+            with suppress(OutOfCalls):
+                with self.target.allowing(calls):
+                    cloud = POPULATIONS[kind](self.target, walkers, self.rng)
+                self._populations.append(f"{kind} with {walkers} walkers")
+                self.add_cloud(cloud, side)

@@ -1,0 +1,107 @@
+"""What verification needs of a search."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from nestcep.densities.blend import Blend
+from nestcep.densities.density import Density
+from nestcep.densities.guide import Guide, Pinned
+from nestcep.densities.symmetry import Symmetrised, Symmetry
+from nestcep.densities.warp import Warp
+from nestcep.model.target import Target
+from nestcep.numerics.weights import resample
+from nestcep.search.landscape import PEAK_SPREAD, Landscape, reached_by
+from nestcep.search.populations import Cloud
+
+SIDES = (0, 1)
+# Climbs go on from this many of a population's points, so that its modes' hints are followed too.
+CLOUD_CLIMBS = 4
+
+
+class Search(ABC):
+    """Looks for the posterior from two sides that share nothing, so that each can show what the other missed.
+
+    No method makes more calls than the target allows. `method` says what the latest `deepen` did, and `reach` is the
+    smallest basin, as a share of the prior, that would have been entered with 95% probability, if that is known.
+    """
+
+    method = ""
+
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        self.landscape = Landscape(target, rng)
+        self.clouds: tuple[list[Cloud], list[Cloud]] = [], []
+        self._last_finder = 0
+        self._fits: dict[tuple[int, int], tuple[Symmetry, Density]] = {}
+
+    @abstractmethod
+    def deepen(self, effort: int) -> None:
+        """Search anew from both sides. `effort` is 1 at first, and then doubles."""
+
+    @abstractmethod
+    def survey(self) -> None:
+        """A quick search from side 0 alone, for a model that may well be negligible."""
+
+    @abstractmethod
+    def doubts(self) -> list[str]:
+        """The ways in which the search so far is too shallow for `verified`."""
+
+    @property
+    def reach(self) -> float | None:
+        return None
+
+    def can_deepen(self, effort: int) -> bool:
+        """Whether the allowed calls are enough for `deepen` to be of use."""
+        return True
+
+    def extend(self) -> bool:
+        """Spend the allowed calls on what the budget cut short. Returns whether there was any such work."""
+        return False
+
+    def new_finders(self, count: int, side: int | None = None) -> np.ndarray:
+        """Numbers for so many new searches, on one side or on each in turn."""
+        first, self._last_finder = self._last_finder, self._last_finder + 2 * count
+        return first + 2 * np.arange(count) + (np.arange(count) % 2 if side is None else side)
+
+    def follow(self, z: np.ndarray, side: int) -> int:
+        """Climb from points (n, ndim) that one search gave, such as a user's starts. Returns its number."""
+        finder = int(self.new_finders(1, side)[0])
+        with self.target.allowing(0.6 * self.target.remaining):
+            self.landscape.climb(z, finder)
+        self.landscape.examine()
+        return finder
+
+    def add_cloud(self, cloud: Cloud, side: int) -> None:
+        self.clouds[side].append(cloud)
+        self.follow(cloud.z[resample(cloud.weights, CLOUD_CLIMBS, self.rng)], side)
+
+    def guide_to(self, cloud: Cloud) -> Density:
+        """A guide to a population's points once folded, which is fitted only once for each symmetry."""
+        symmetry = self.landscape.symmetry
+        if (key := (id(cloud), id(symmetry))) not in self._fits:
+            self._fits[key] = symmetry, cloud.guide(self.target.model.periodic, self.rng, symmetry)
+        return self._fits[key][1]
+
+    def populations_reach(self, z: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        """Which of some folded points (n, ndim), of these heights (n,), a population of each side has reached."""
+        reached = np.zeros((len(SIDES), len(z)), bool)
+        for side in SIDES:
+            for cloud in (cloud for cloud in self.clouds[side] if cloud.complete):
+                log_z = cloud.log_z - self.landscape.symmetry.log_copies
+                reached[side] |= reached_by(self.guide_to(cloud), log_z)(z, heights)
+        return reached[0] & reached[1]
+
+    def densities(self, side: int | None) -> list[Density]:
+        """What a side, or both, has found: a guide to most of it, then any others that this must come to cover."""
+        periodic, symmetry = self.target.model.periodic, self.landscape.symmetry
+        # A population that the budget cut short is of use only if it got near the peaks.
+        clouds = [*self.clouds[0], *self.clouds[1]] if side is None else self.clouds[side]
+        useful = [cloud for cloud in clouds[::-1] if cloud.complete or cloud.log_z > self.landscape.log_z - 3]
+        fitted: list[Density] = [self.guide_to(cloud) for cloud in useful]
+        if (peaks := self.landscape.mixture(side)) is not None:
+            seams = Warp(dict.fromkeys(periodic, 0.0))
+            first = fitted[0] if fitted else Guide(peaks, seams, PEAK_SPREAD)
+            pinned = [Pinned(peaks, seams, PEAK_SPREAD)] if fitted or peaks.size > 1 else []
+            fitted[:1] = [Blend.evenly(first, *pinned)]
+        return [Symmetrised(density, symmetry) for density in fitted] if symmetry.cube_size else fitted

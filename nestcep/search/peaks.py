@@ -1,0 +1,132 @@
+"""The shape and the evidence of the peak at which a climb ended."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture
+from nestcep.model.target import Target
+from nestcep.numerics.newton import climb
+from nestcep.numerics.weights import LOG_2PI, log_mean, normalise, power_for_size
+from nestcep.search.climbs import along_axes
+
+# A Gaussian falls by this much at one standard deviation.
+DROP = 0.5
+# The distances in z at which that fall is looked for, and how often the gap between two of them is then halved.
+DISTANCES, HALVINGS = np.geomspace(1e-9, 1, 10), 2
+# A peak that is this many times wider on one side than on the other leans on a wall or a step.
+LOPSIDED = 4.0
+NEWTON_STEPS = 5
+# A shape is fitted again to its own draws while they show this much more mass, in ln Z, than it was given.
+UNDERRATED, MAX_REFITS = 1.5, 3
+
+
+@dataclass(frozen=True)
+class Neck:
+    """What a funnel adds to its peak, whose shape then has a component for each slice across the neck.
+
+    The neck runs along one `column`, and the slices' centres have these `heights`. `log_lost` is ln of the evidence in
+    the part of it that is too thin or bent for the slices to follow.
+    """
+
+    column: int
+    heights: np.ndarray
+    log_lost: float
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A local maximum at `z` (ndim,), where a climb has this `height`.
+
+    `widths` (ndim,) are its reaches along the axes, on the narrower side. `shape` follows the posterior about it, and
+    `log_mass` is a rough ln of its evidence. `irregular` counts the coordinates in which it is flat or leans on a wall,
+    so that climbs end anywhere across it. It is `followed` once it has been tried for a neck and for symmetries, and
+    `topped` once it has been tried for a spike.
+    """
+
+    z: np.ndarray
+    height: float
+    widths: np.ndarray
+    shape: Mixture
+    log_mass: float
+    irregular: int = 0
+    followed: bool = False
+    topped: bool = False
+    neck: Neck | None = None
+
+    def holds(self, z: np.ndarray, heights: np.ndarray, *, plainly: bool = False) -> np.ndarray:
+        """Which of the points (n, ndim) are on this peak: those no higher than it and well inside it, and, unless
+        they must be on it `plainly`, those further out that are about as low as its slope would make them."""
+        ndim, drop = self.shape.ndim, self.height - heights
+        limit = (ndim + 1) / 4 + 3 * self.irregular
+        if self.neck is not None:  # a point further up the neck than the last slice is as good as on that one
+            column, z, limit = self.neck.column, z.copy(), limit + 2
+            nearest = z[:, column].clip(self.shape.means[:, column].min(), self.shape.means[:, column].max())
+            drop, z[:, column] = np.where(nearest != z[:, column], 0, drop), nearest
+        if not plainly:
+            limit = np.minimum(limit + 3 + 4 * drop, limit + 4 * ndim + 20)
+        return (self.shape.squared_radii(z).min(axis=0) < limit) & (drop > -1)
+
+
+def reaches(target: Target, z: np.ndarray) -> np.ndarray:
+    """How far (2, ndim) each coordinate can be lowered, and raised, before ln(L π) falls by `DROP`."""
+    floor, sides = target.log_p(z[None])[0] - DROP, np.array([[-1.0], [1.0]])
+    # The first fall counts, since further out there may be another peak.
+    offsets = np.broadcast_to(DISTANCES[:, None, None] * sides, (len(DISTANCES), 2, len(z)))
+    inside = along_axes(target.log_p, z, offsets.reshape(-1, len(z))).reshape(offsets.shape) > floor
+    factor = np.sqrt(DISTANCES[1] / DISTANCES[0])
+    reach = DISTANCES[0] * factor ** (2 * np.logical_and.accumulate(inside).sum(axis=0) - 1.0)
+    for _ in range(HALVINGS):
+        factor = np.sqrt(factor)
+        reach *= np.where(along_axes(target.log_p, z, sides * reach) > floor, factor, 1 / factor)
+    return reach
+
+
+def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Generator) -> Peak:
+    """A Gaussian from the peak's curvature, or from its width along each axis where it is not smooth."""
+    below, above = reaches(target, z)
+    mean, widths = z + (above - below) / 2, (above + below) / 2
+    flat = along_axes(target.log_l, z, (mean - z + widths / 2)[None])[0] == target.log_l(z[None])
+    smooth = np.flatnonzero(~flat & (np.abs(np.log(above / below)) < np.log(LOPSIDED)))
+    if not target.log_p(mean[None])[0] > -np.inf:
+        mean = z.copy()
+    mean[smooth], covariance = z[smooth], np.diag(widths**2)
+
+    def log_p(part: np.ndarray) -> np.ndarray:
+        points = np.tile(mean, (len(part), 1))
+        points[:, smooth] = part
+        return target.log_p(points)
+
+    if len(smooth) > 1:
+        mode = climb(log_p, z[smooth], iterations=NEWTON_STEPS, axes=np.diag(widths[smooth]), tolerance=0.1)
+        # No Gaussian is narrower than its slices along the axes, so one that is has been misled by a wall or by noise.
+        if np.linalg.slogdet(mode.covariance)[1] / 2 > np.log(widths[smooth]).sum() - len(smooth) / 2:
+            mean[smooth], covariance[np.ix_(smooth, smooth)] = mode.z, mode.covariance
+    shape = Mixture(np.ones(1), mean[None], covariance[None])
+    at_end, at_mean = target.log_p(np.array([z, mean]))
+    top, log_volume = max(at_end, at_mean), len(z) * LOG_2PI / 2 - shape.log_heights[0]
+    height = max(height, at_mean + (len(z) * LOG_2PI + mean[flat] @ mean[flat]) / 2)
+    peak = Peak(
+        mean if at_mean > at_end else z, height, np.minimum(below, above), shape, top + log_volume, len(z) - len(smooth)
+    )
+    return _weighed(target, peak, top, rng)
+
+
+def _weighed(target: Target, peak: Peak, top: float, rng: np.random.Generator) -> Peak:
+    """The peak with its mass from importance draws, since Laplace's can be far too low at a cusp or on heavy tails."""
+    ndim = target.ndim
+    for _ in range(MAX_REFITS):
+        guide = Guide(peak.shape)
+        z = guide.sample(40 + 10 * ndim, rng)
+        log_p = target.log_p(z)
+        # Draws that land on a higher peak, or far away, say nothing of this one.
+        own = (log_p < top + 1) & (peak.shape.squared_radii(z)[0] < 100 * ndim)
+        log_w = np.where(own, log_p - guide.log_density(z), -np.inf)
+        underrated, peak = log_mean(log_w) > peak.log_mass + UNDERRATED, replace(peak, log_mass=log_mean(log_w))
+        if not underrated or np.isfinite(log_w).sum() < 10:
+            break
+        weights = normalise(power_for_size(log_w, len(z) / 8) * log_w)
+        stretch = weights @ peak.shape.squared_radii(z)[0] / ndim
+        peak = replace(peak, shape=Mixture(np.ones(1), peak.shape.means, stretch * peak.shape.covariances))
+    return peak

@@ -1,0 +1,44 @@
+"""A coarse evidence, which is enough for a model that turns out to be negligible."""
+
+from nestcep.engines.guided import run_guided
+from nestcep.estimators.importance_sampling import mean_weight
+from nestcep.estimators.nested_sampling import nested
+from nestcep.model.model import Model
+from nestcep.results.evidence import NEGLIGIBLE, Evidence, Round
+from nestcep.verification import plan, rules
+from nestcep.verification.settings import Settings
+from nestcep.verification.work import History, Work
+
+SAMPLES, DRAWS, WITNESSES = 200, 400, 60
+# A coarse run that fails sends its model to be verified, which costs far more than another try at its guide.
+TRIES = 6
+FEWEST_EFFECTIVE = 15
+# The engine's run is short: it leaves this share of Z to its last live points.
+REMAINDER = 0.7
+
+
+def survey(model: Model, settings: Settings, history: History) -> Evidence:
+    """A quick search, importance draws on a guide that is adapted only if it has to be, and a short engine run."""
+    work = Work(model, settings, history, "survey", WITNESSES)
+    target, rng = work.target, work.rng
+    with target.allowing(plan.SURVEY_SHARE * target.remaining):
+        with target.allowing(target.remaining / 2):
+            work.search.survey()
+        guide = work.found_by(0)[0]
+        for effort in range(1, TRIES + 1):
+            draws = guide.draw(target, int(min(DRAWS * effort, target.remaining / 2)), rng, full=True)
+            estimates = {"reweighted": mean_weight(draws.log_w)}
+            problems = rules.heavy_tail("reweighted", estimates["reweighted"])
+            if estimates["reweighted"].diagnostics["effective_draws"] < FEWEST_EFFECTIVE:
+                problems.append("too few draws carry the weight")
+            if not problems or effort == TRIES or target.remaining < 4 * DRAWS * effort:
+                break
+            guide = work.adapted([guide], target.remaining / 2, effort=effort, drawn=draws, refits=0)
+        run = run_guided(
+            target, guide, draws.log_w, rng, engine=settings.engine, n_live=0, full=False, remainder=REMAINDER
+        )
+    problems += rules.unfinished(run)
+    if run is not None:
+        estimates = {"nested": nested(run)} | estimates
+    work.rounds.append(Round("a coarse run", estimates, problems))
+    return work.conclude(rules.adopt_coarse(estimates), NEGLIGIBLE, "", work.samples(draws, SAMPLES), draws, run)

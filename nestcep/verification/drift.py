@@ -1,0 +1,64 @@
+"""Markov chains from the posterior samples, which must not drift to where the guide is thin.
+
+Importance draws cannot show a part of the posterior that the guide leaves out, such as the far end of a ridge. Chains
+do not depend on the guide, so they seep into such a part if it adjoins the rest.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nestcep.densities.density import Density
+from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture
+from nestcep.densities.symmetry import Symmetrised, Symmetry
+from nestcep.mcmc.population import Mover, Walkers
+from nestcep.model.target import Draws, Target, log_weights
+from nestcep.numerics.weights import normalise, resample
+
+STAGES, STEPS = 3, 8
+CALLS_PER_CHAIN = 1 + STAGES * STEPS
+# Under a small budget the chains are made shorter before they are made fewer than this.
+FEWEST_CHAINS = 20
+# A chain has drifted when its weight is this many times that of the heaviest start.
+HEAVIER = 3.0
+MAX_STRAYS = 30
+
+
+@dataclass(frozen=True)
+class Drift:
+    """Of so many `chains`, the most that had `strayed` at any one time; and a `guide` to where they went."""
+
+    chains: int
+    strayed: int = 0
+    guide: Density | None = None
+
+
+def run_chains(target: Target, guide: Density, draws: Draws, symmetry: Symmetry, rng: np.random.Generator) -> Drift:
+    """As many chains as the calls allow, from samples of the guide's `draws`.
+
+    If those samples are right, the chains stay like them, and about one at most is heavier than all the starts.
+    """
+
+    def log_w(walkers: Walkers) -> np.ndarray:
+        return log_weights(walkers.z, walkers.log_l, guide.log_density(walkers.z))
+
+    size = int(max(target.remaining / CALLS_PER_CHAIN, min(FEWEST_CHAINS, target.remaining / 4)))
+    z = symmetry.fold(draws.z[resample(normalise(draws.log_w), size, rng)])
+    log_l = target.log_l(z)
+    z, log_l = z[log_l > -np.inf], log_l[log_l > -np.inf]
+    if not (size := len(z)):
+        return Drift(0)
+    walkers, mover = Walkers(z, log_l, np.full(size, 1 / size)), Mover(target, rng)
+    limit, strayed, places = log_w(walkers).max() + np.log(HEAVIER), 0.0, [z[:0]]
+    for stage in range(STAGES):
+        if (steps := int(min(STEPS, target.remaining / size / (STAGES - stage)))) > 0:
+            walkers = mover.advance(walkers, np.ones(size), lambda log_l: log_l, size, steps)
+            heavy = log_w(walkers) > limit
+            strayed = max(strayed, size * walkers.weights @ heavy)
+            places.append(walkers.z[heavy])
+    if not len(strays := np.vstack(places)[-MAX_STRAYS:]):
+        return Drift(size)
+    nearest = mover.mixture.responsibilities(strays)[0].argmax(axis=0)
+    about: Density = Guide(Mixture(np.ones(len(strays)), strays, mover.mixture.covariances[nearest] / 2))
+    return Drift(size, round(strayed), Symmetrised(about, symmetry))
