@@ -103,9 +103,8 @@ def generated(seeds):
             report(f"{low}k to {min(high, 300)}k calls", own)
         report("all", runs)
         provisional = [r.miss / r.error for r in runs if r.verdict == "provisional"]
-        print(
-            f"\nProvisional: {np.sum(np.less(provisional, -4))} too low and {np.sum(np.greater(provisional, 4))} too high"
-        )
+        low, high = np.sum(np.less(provisional, -4)), np.sum(np.greater(provisional, 4))
+        print(f"\nProvisional and off by over four errors: {low} too low, {high} too high")
         wrong += [(seed, budgeted, r) for seed, r in zip(seeds, runs, strict=True) if r.wrong]
     header(
         "wrong: seed",

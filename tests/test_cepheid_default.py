@@ -1,6 +1,8 @@
 """The default model on simulated stars whose truth is known."""
 
+from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,10 +12,13 @@ import nestcep
 from nestcep import cepheid
 from nestcep.cepheid.analysis import prepare
 from nestcep.cepheid.catalogue import fit_line
+from nestcep.cepheid.distance_search import explore_star
 from nestcep.cepheid.models import collapsed_model
 from nestcep.cepheid.physics import angular_gain
 from nestcep.cepheid.problem import Problem
 from nestcep.kepler import orbit_velocities
+from nestcep.model.target import Target
+from nestcep.search.populations import POPULATIONS
 
 
 def analyse(star, **options):
@@ -172,3 +177,31 @@ def test_a_relation_is_recovered_with_its_intrinsic_scatter():
     line = fit_line(x, 2 + 0.7 * x + rng.normal(0, np.hypot(error, 0.04)), error)
     for samples, truth in (line.level, 2), (line.slope, 0.7), (line.scatter, 0.04):
         assert abs(samples.mean() - truth) < 3.5 * samples.std() < 0.05
+
+
+def test_the_check_finds_the_distance_without_the_quick_fit():
+    """The first side is given a start at 300 kpc, where the star hardly changes size, and stays there."""
+    right = cepheid.build_model(small_star(rows=(150, 150, 100)).star, 2, 2)
+    start = right.prior.to_normal(right.starts[:1])
+    start[:, right.index("distance_statistical")] = 1.0
+    misled = copy(right)
+    misled.explorer = partial(explore_star, start)
+    found = nestcep.evidence(misled, seed=1)
+    assert "only one of two" in " ".join(found.rounds[0].problems)
+    assert found.verdict == "verified"
+    assert found.log_z == pytest.approx(nestcep.evidence(right, seed=2).log_z, abs=0.06)
+
+
+def test_a_binarys_later_searches_of_the_orbit_are_new(monkeypatch):
+    star = replace(small_star().star, options=cepheid.Options(binary=True, preset="basic"))
+    model, walkers = cepheid.build_model(star, 2, 2), []
+    for kind, explore in POPULATIONS.items():
+
+        def spy(target, size, rng, kind=kind, explore=explore):
+            walkers.append((kind, size))
+            return explore(target, size // 10, rng)
+
+        monkeypatch.setitem(POPULATIONS, kind, spy)
+    for check in False, True:
+        model.explorer(Target(model), np.random.default_rng(0), 2, check)
+    assert walkers == [("tempering", 2000), ("nested sampling", 2000)]

@@ -8,6 +8,7 @@ from toys import X, Y, agrees, exact_log_z, exact_posterior, polynomial
 
 import nestcep
 from nestcep import estimators, priors
+from nestcep.results.export import convergence
 
 FROM_SAMPLES = [
     estimators.importance,
@@ -133,3 +134,17 @@ def test_a_check_that_lacks_something_says_what():
     result = nestcep.evidence(problems.seam(1).model(), seed=1, checks=["loo", "savage_dickey"])
     assert "pointwise=" in result.declined["loo"]
     assert "nests=" in result.declined["savage_dickey"]
+
+
+def test_a_table_may_have_a_column_named_z():
+    from astropy.table import Table
+
+    model = nestcep.Model("m", dict.fromkeys("az", priors.Normal(0, 1)), polynomial(2).log_likelihood, vectorized=True)
+    table = Table(exact_samples(2), names=["a", "z"])
+    for samples in table, table.to_pandas(), dict(table):
+        assert agrees(estimators.importance(model, samples, seed=1), exact_log_z(2))
+
+
+def test_r_hat_sees_chains_that_are_too_narrow():
+    chains = np.random.default_rng(0).standard_normal((8, 1000)) * np.array([0.2] * 2 + [1] * 6)[:, None]
+    assert convergence({"x": chains})["x"]["r_hat"] > 1.15

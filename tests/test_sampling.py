@@ -149,3 +149,25 @@ def test_the_habits_of_hand_written_likelihoods():
 
     model = nestcep.Model("m", {"x": priors.Uniform(-1, 1)}, log_likelihood)
     assert agrees(nestcep.evidence(model, seed=1), np.log(1.125 / 2))
+
+
+@pytest.mark.parametrize("vectorized", [True, False])
+def test_a_likelihood_with_units_is_converted_or_refused(vectorized):
+    """A residual in km over an error in m is a thousand times its value."""
+    from astropy import units
+
+    def model(error):
+        def log_likelihood(p):
+            return -0.5 * (p[..., 0] * units.km / error) ** 2
+
+        return nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, log_likelihood, vectorized=vectorized)
+
+    assert model(100 * units.m).log_likelihood(np.array([[0.2], [0.1]])) == pytest.approx([-2, -0.5])
+    with pytest.raises(nestcep.LikelihoodError, match="pure number"):
+        nestcep.evidence(model(100 * units.s), seed=1)
+
+
+def test_a_masked_likelihood_is_not_taken_for_the_number_under_the_mask():
+    model = nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, lambda p: np.ma.log(p[:, 0]), vectorized=True)
+    with pytest.raises(nestcep.LikelihoodError, match="NaN"):
+        nestcep.evidence(model, seed=1)

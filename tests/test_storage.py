@@ -12,19 +12,20 @@ import nestcep
 from nestcep import priors
 from nestcep.errors import StorageError
 from nestcep.storage.checkpoints import Checkpoints
+from nestcep.verification.procedure import WITNESSES
 
 
 class Counted:
     """A scalar likelihood that can be interrupted."""
 
-    def __init__(self, centre=1.0, stop_at=None):
-        self.calls, self.centre, self.stop_at = 0, centre, stop_at
+    def __init__(self, centre=1.0, stop_at=None, cut=np.inf):
+        self.calls, self.centre, self.stop_at, self.cut = 0, centre, stop_at, cut
 
     def __call__(self, p):
         self.calls += 1
         if self.calls == self.stop_at:
             raise KeyboardInterrupt
-        return -50 * (p[0] - self.centre) ** 2
+        return -50 * (p[0] - self.centre) ** 2 if p[0] < self.cut else -np.inf
 
     def run(self, folder, **options):
         return nestcep.evidence(nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, self), checkpoint=folder, **options)
@@ -83,7 +84,7 @@ def test_an_interrupted_run_resumes_exactly(tmp_path):
     rest, again = Counted(), Counted()
     assert rest.run(tmp_path / "b").log_z == again.run(tmp_path / "b").log_z == unbroken.log_z
     assert rest.calls < 0.6 * whole.calls
-    assert again.calls < 20
+    assert again.calls <= WITNESSES
 
 
 def test_changed_input_never_reuses_old_work(tmp_path):
@@ -105,6 +106,18 @@ def test_a_change_near_the_peak_alone_is_noticed(tmp_path):
         return nestcep.evidence(model, checkpoint=tmp_path).log_z
 
     assert run(1) - run(0) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("cuts", [(np.inf, 1.1), (1.1, np.inf), (np.inf, 1.19)], ids=["added", "removed", "small"])
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_cut_that_changes_a_part_of_the_posterior_is_noticed(cuts, finished, tmp_path):
+    """The cuts remove 16% and 3% of it. An unfinished run is stopped near its end."""
+    whole = Counted(cut=cuts[0])
+    whole.run(tmp_path if finished else None, seed=0)
+    if not finished:
+        with pytest.raises(KeyboardInterrupt):
+            Counted(cut=cuts[0], stop_at=whole.calls - 1000).run(tmp_path)
+    assert Counted(cut=cuts[1]).run(tmp_path).log_z == Counted(cut=cuts[1]).run(None, seed=0).log_z
 
 
 def test_a_truncated_checkpoint_is_reported_and_redone(tmp_path, capsys):

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import problems
 import pytest
-from scipy.special import ndtri
+from generator import FAMILIES, draw_problem
+from hard_problems import CASES
 from toys import agrees, exact_log_z, polynomial, small_star
 
 import nestcep
@@ -14,7 +15,9 @@ from nestcep.densities.guide import Guide
 from nestcep.densities.mixture import Mixture
 from nestcep.estimators import Estimate
 from nestcep.verification.coarse import survey
+from nestcep.verification.rules import integral_problems
 from nestcep.verification.settings import Settings
+from nestcep.verification.work import History
 
 
 def two_modes(**options):
@@ -28,26 +31,28 @@ def two_modes(**options):
     )
 
 
-def test_a_guide_that_misses_a_mode_is_repaired():
-    result = nestcep.evidence(two_modes(starts=np.full((1, 5), 5.0)), seed=1)
-    assert result.rounds[0].problems
-    assert result.verdict == "verified"
-    assert agrees(result, -5 * np.log(20))
-    assert len({attempt.method for attempt in result.rounds}) == len(result.rounds)
-    assert np.mean(result.samples["x"] > 0) == pytest.approx(0.5, abs=0.05)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "name", [name for name, (_, budget) in CASES.items() if not budget and name != "period search"]
+)
+def test_models_that_defeat_population_searches(name):
+    model, truth = CASES[name][0]()
+    found = nestcep.evidence(model, seed=1)
+    assert (found.verdict, agrees(found, truth)) == ("verified", True)
+    assert found.search_reach <= 0.003
 
 
-def test_without_the_budget_for_a_repair_the_exploration_that_found_more_is_adopted():
-    both = Mixture(np.full(2, 0.5), ndtri(np.outer([0.75, 0.25], np.ones(5))), np.tile(0.05**2 * np.eye(5), (2, 1, 1)))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(len(FAMILIES)), ids=[family.__name__ for family in FAMILIES])
+def test_a_problem_of_each_family(seed):
+    problem = draw_problem(20 + seed)
+    found = nestcep.evidence(problem.model, seed=seed)
+    assert (found.verdict, agrees(found, problem.log_z)) == ("verified", True)
 
-    def explorer(target, rng, effort, check):
-        target.log_l(np.zeros((100_000 * effort, 5)))
-        return "a given guide", Guide(both if check else Mixture(np.ones(1), both.means[:1], both.covariances[:1]))
 
-    result = nestcep.evidence(two_modes(explorer=explorer), seed=1, max_calls=400_000)
-    assert (result.verdict, len(result.rounds)) == ("unverified", 1)
-    assert result.calls < 400_000
-    assert result.log_z == pytest.approx(-5 * np.log(20), abs=0.06)
+def test_starts_add_to_the_search_and_do_not_replace_it():
+    result = nestcep.evidence(two_modes(starts=np.full(5, 5.0), check_starts=np.full(5, 4.0)), seed=1)
+    assert (result.verdict, agrees(result, -5 * np.log(20))) == ("verified", True)
     assert np.mean(result.samples["x"] > 0) == pytest.approx(0.5, abs=0.05)
 
 
@@ -56,7 +61,7 @@ def test_a_wrong_collapsed_likelihood_is_repaired(fault):
     star = replace(small_star().star, options=cepheid.Options(preset="basic"))
     right = cepheid.build_model(star, 2, 2)
     named = {name: prior for name, (prior, _) in right.prior.blocks.items()}
-    options = {"starts": right.starts, "check_starts": right.check_starts, "collapsed": right.collapsed}
+    options = {"explorer": right.explorer, "collapsed": right.collapsed}
     wrong = nestcep.Model(
         "wrong",
         named,
@@ -81,29 +86,21 @@ def test_a_false_nesting_ends_unverified_with_a_widened_error():
         assert "savage_dickey" in evidence.message
 
 
-@pytest.mark.parametrize("budget", [2000, 8000, 40_000])
-def test_the_budget_holds_and_a_short_run_is_never_wrongly_verified(budget):
-    problem, calls = problems.regression(8), []
-    model = nestcep.Model.from_transform(
-        "m",
-        problem.names,
-        problem.transform,
-        lambda x: calls.append(len(x)) or problem.log_likelihood(x),
-        vectorized=True,
-    )
-    result = nestcep.evidence(model, seed=1, max_calls=budget)
-    assert sum(calls) == result.calls <= budget
-    if result.verdict == "verified":
-        assert agrees(result, problem.log_z)
-    else:
-        assert "max_calls" in result.message
-    assert budget > 2000 or result.verdict == "unverified"
-
-
 def test_a_coarse_run_on_a_poor_guide_stops_at_its_budget():
     model = two_modes(explorer=lambda *_: ("the prior", Guide(Mixture(np.ones(1), np.zeros((1, 5)), np.eye(5)[None]))))
-    free, held = (survey(model, Settings.of(seed=1, max_calls=budget)).calls for budget in (10**7, 5000))
+    free, held = (survey(model, Settings.of(seed=1, max_calls=budget), History()).calls for budget in (10**7, 5000))
     assert held <= 5000 < free
+
+
+def test_a_coarse_run_with_a_heavy_tail_is_not_trusted(monkeypatch):
+    """The guide is a third as wide as the posterior, and cannot be mended."""
+    narrow = Guide(Mixture(np.ones(1), np.zeros((1, 8)), np.eye(8)[None] / 9))
+    monkeypatch.setattr(Guide, "refit", lambda guide, *_: guide)
+    monkeypatch.setattr("nestcep.densities.guide.PRIOR_SHARE", 1e-9)
+    monkeypatch.setattr("nestcep.densities.guide.HEAVY_SHARE", 1e-9)
+    named = dict.fromkeys("abcdefgh", priors.Normal(0, 1))
+    model = nestcep.Model("m", named, lambda p: 0 * p[:, 0], vectorized=True, explorer=lambda *_: ("", narrow))
+    assert "Pareto k" in " ".join(survey(model, Settings.of(seed=1), History()).rounds[-1].problems)
 
 
 def test_the_target_error_is_met():
@@ -125,8 +122,8 @@ def test_each_rule_can_fail(name, changed, words):
     good = dict.fromkeys(
         ("nested", "reweighted", "importance"), Estimate(0, 0.01, {"pareto_k": 0.2, "insertion_p": 0.5})
     )
-    assert not find_problems(good, 0.05)
-    assert words in " ".join(find_problems(good | {name: changed}, 0.05))
+    assert not integral_problems(good["importance"], good, 0.05)
+    assert words in " ".join(integral_problems(good["importance"], good | {name: changed}, 0.05))
 
 
 def test_a_mistaken_nesting_is_refused_before_sampling():

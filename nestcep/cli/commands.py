@@ -57,7 +57,7 @@ def sampling_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--target-error", type=float, metavar="X", help="Largest verified error of ln Z.  [default: 0.05]"
         ),
-        click.option("--max-calls", type=int, metavar="N", help="A budget of likelihood calls for each model."),
+        click.option("--max-calls", type=int, metavar="N", help="The most likelihood calls for each model."),
         click.option("--quick", is_flag=True, help="Only rank the models by AIC and BIC; no sampling."),
         click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line, not the summary."),
     ]

@@ -28,8 +28,8 @@ PILOT_DRAWS, MAX_DRAWS = 2000, 300_000
 TRIES = 3
 # The share of its Gaussian that the truncated proposal keeps.
 KEPT = 0.75
-# On Pareto weights with k up to 0.7, this makes the rms of error / stated error 0.85 to 1.15.
-TAIL_FACTOR = 5
+# On Pareto weights with k up to 0.7, this keeps errors of over three stated ones to under 3% of samples.
+TAIL_FACTOR = 6
 # A pilot sample tends to underrate the weights' variance.
 MARGIN = 1.3
 

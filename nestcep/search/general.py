@@ -32,6 +32,8 @@ RUGGED_PEAKS = 10
 RARELY_POSSIBLE = 0.01
 # A population takes about this many calls for each walker and parameter, and is of no use with under so many walkers.
 CALLS_PER_WALKER, FEWEST_WALKERS, SURVEY_WALKERS = 27, 40, 200
+# Later rounds have larger populations, up to this many times the first.
+MAX_GROWTH = 3
 
 
 class GeneralSearch(Search):
@@ -108,8 +110,7 @@ class GeneralSearch(Search):
         for side, theta in zip(SIDES, (model.starts, model.check_starts), strict=True):
             if theta is not None:
                 theta = np.reshape(theta, (-1, model.ndim))
-                with self.target.allowing(0.5 * self.target.remaining):
-                    self.given.append(self.follow(locate(model.prior, theta, np.zeros(theta.shape)), side))
+                self.given.append(self.follow(locate(model.prior, theta, np.zeros(theta.shape)), side))
 
     @property
     def _climb_cost(self) -> float:
@@ -205,7 +206,7 @@ class GeneralSearch(Search):
         calls = (left if left > 0.2 * self.target.remaining else 0.5 * self.target.remaining) / 2.2
         # The kinds swap sides from round to round, so each side comes to have both.
         for side, kind in zip(SIDES, list(POPULATIONS)[:: -1 if len(self.clouds[0]) % 2 else 1], strict=True):
-            self._run_population(kind, side, usual_walkers(self.target.ndim) * self._effort, calls)
+            self._run_population(kind, side, usual_walkers(self.target.ndim) * min(self._effort, MAX_GROWTH), calls)
 
     def _run_population(self, kind: str, side: int, walkers: int, calls: float) -> None:
         walkers = int(min(walkers, calls / (CALLS_PER_WALKER * (self.target.ndim + 1))))

@@ -17,6 +17,8 @@ from nestcep.search.populations import Cloud
 SIDES = (0, 1)
 # Climbs go on from this many of a population's points, so that its modes' hints are followed too.
 CLOUD_CLIMBS = 4
+# A budget is tight if it leaves fewer calls than this for each start and parameter.
+TIGHT = 200
 
 
 class Search(ABC):
@@ -67,9 +69,11 @@ class Search(ABC):
     def follow(self, z: np.ndarray, side: int) -> int:
         """Climb from points (n, ndim) that one search gave, such as a user's starts. Returns its number."""
         finder = int(self.new_finders(1, side)[0])
-        with self.target.allowing(0.6 * self.target.remaining):
-            self.landscape.climb(z, finder)
-        self.landscape.examine()
+        # Under a tight budget one start goes first, so that at least its peak is measured.
+        for part in np.split(z, [1]) if self.target.remaining < TIGHT * z.size else [z]:
+            with self.target.allowing(0.6 * self.target.remaining):
+                self.landscape.climb(part, finder)
+            self.landscape.examine()
         return finder
 
     def add_cloud(self, cloud: Cloud, side: int) -> None:

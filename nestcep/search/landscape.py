@@ -52,7 +52,9 @@ class Landscape:
         # Ends that other searches have reached already need not be examined, once there are many peaks.
         self.familiar: Reached | None = None
         self._differences: np.ndarray | None = None
-        self._symmetry_mass, self._necks = -np.inf, 0
+        # The mass of the last peak that was tried for symmetries, how many were tried for necks, and how many ends
+        # have been offered to the known peaks.
+        self._symmetry_mass, self._necks, self._claimed = -np.inf, 0, 0
 
     @property
     def log_z(self) -> float:
@@ -90,12 +92,10 @@ class Landscape:
         return arrived
 
     def _add(self, ends: Ends, finders: np.ndarray | int) -> None:
-        first, self.examined = len(self.ends), False
+        self.examined = False
         self.ends = Ends.join([self.ends, replace(ends, z=self.symmetry.fold(ends.z))])
         self.finders = np.append(self.finders, np.broadcast_to(finders, len(ends)))
         self.owners = np.append(self.owners, np.full(len(ends), UNOWNED))
-        for index in range(len(self.peaks)):
-            self._claim(index, first)
 
     def _claim(self, index: int, first: int = 0) -> None:
         rows = first + np.flatnonzero(self.owners[first:] == UNOWNED)
@@ -111,6 +111,9 @@ class Landscape:
             self.examined = True
 
     def _measure(self, most: int) -> None:
+        for index in range(len(self.peaks) if self._claimed < len(self.ends) else 0):
+            self._claim(index, self._claimed)
+        self._claimed = len(self.ends)
         idle, familiar = 0, np.zeros(len(self.ends), bool)
         if self.familiar is not None and len(rows := np.flatnonzero(self.owners == UNOWNED)):
             familiar[rows] = self.familiar(self.ends.z[rows], self.ends.height[rows])

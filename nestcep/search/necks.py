@@ -24,13 +24,15 @@ FLARE = 0.8
 WIDE_ENOUGH = 1e-5
 # No slice is cut that is narrower than this, or this many times longer than it is wide.
 NARROWEST, MAX_ELONGATION = 1e-12, 1e6
-MAX_SLICES = 200
+MAX_SLICES = 300
 # What tapers by less than this factor from end to end is no funnel, and an ordinary guide covers it.
 LEAST_TAPER = 4.0
 # The walk along the neck ends where the evidence of a slice has fallen this far, in ln, below the largest.
 FADED = 9.0
-# The largest change of that evidence from one slice to the next, and the longest step in z.
-MASS_STEP, LONGEST_STRIDE = 1.5, 0.5
+# The change of that evidence from one slice to the next that the walk aims for, and the limits of its step in z.
+MASS_STEP, SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 1e-3, 0.5
+# A step that changes the slice this many times more than was aimed for is taken again, shorter.
+TOO_FAR = 1.4
 # A slice is bent if ln(L π) falls by this much at one standard deviation along it, where a Gaussian falls by 0.5,
 # and it is so many times longer than it is wide.
 BENT, THIN = 100.0, 200.0
@@ -105,7 +107,9 @@ def _walk(target: Target, column: int, known: list[Slice], stride: float) -> lis
     """Slices on from the last that is `known`, each close enough to the one before for their Gaussians to overlap."""
     last, slices, drift = known[-1], list[Slice](), np.zeros(target.ndim - 1)
     heaviest = max(mode.log_mass for _, mode in known)
-    while len(slices) < MAX_SLICES and last.mode.log_mass > heaviest - FADED:
+    for _ in range(MAX_SLICES):
+        if last.mode.log_mass < heaviest - FADED:
+            break
         guess = np.insert(last.mode.z + drift * stride, column, last.place + stride)
         new = _cut(target, guess, column, np.linalg.cholesky(last.mode.covariance).T)
         if not _is_measurable(new.mode):
@@ -113,9 +117,10 @@ def _walk(target: Target, column: int, known: list[Slice], stride: float) -> lis
         gain, rise = new.mode.log_mass - last.mode.log_mass, new.mode.log_p - last.mode.log_p
         # Gaussians of n dimensions overlap while their volumes differ by less than about √n in ln.
         change = max(abs(gain - rise) / np.sqrt(target.ndim), abs(gain) / MASS_STEP, 0.5)
-        drift, last, heaviest = (new.mode.z - last.mode.z) / stride, new, max(heaviest, new.mode.log_mass)
-        slices.append(new)
-        stride = float(np.clip(stride / min(change, 2.5), -LONGEST_STRIDE, LONGEST_STRIDE))
+        if change < TOO_FAR or abs(stride) < SHORTEST_STRIDE:
+            drift, last, heaviest = (new.mode.z - last.mode.z) / stride, new, max(heaviest, new.mode.log_mass)
+            slices.append(new)
+        stride = float(np.clip(stride / min(change, 5), -LONGEST_STRIDE, LONGEST_STRIDE))
     return slices
 
 

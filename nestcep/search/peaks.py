@@ -98,8 +98,10 @@ def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Ge
         points[:, smooth] = part
         return target.log_p(points)
 
-    if len(smooth) > 1:
-        mode = climb(log_p, z[smooth], iterations=NEWTON_STEPS, axes=np.diag(widths[smooth]), tolerance=0.1)
+    # A step of Newton's method takes about this many calls.
+    steps = int(min(NEWTON_STEPS, (target.remaining - 2) / (len(smooth) * (len(smooth) + 1) + 12)))
+    if len(smooth) > 1 and steps:
+        mode = climb(log_p, z[smooth], iterations=steps, axes=np.diag(widths[smooth]), tolerance=0.1)
         # No Gaussian is narrower than its slices along the axes, so one that is has been misled by a wall or by noise.
         if np.linalg.slogdet(mode.covariance)[1] / 2 > np.log(widths[smooth]).sum() - len(smooth) / 2:
             mean[smooth], covariance[np.ix_(smooth, smooth)] = mode.z, mode.covariance
@@ -117,8 +119,10 @@ def _weighed(target: Target, peak: Peak, top: float, rng: np.random.Generator) -
     """The peak with its mass from importance draws, since Laplace's can be far too low at a cusp or on heavy tails."""
     ndim = target.ndim
     for _ in range(MAX_REFITS):
+        if target.remaining < (size := 40 + 10 * ndim):
+            break
         guide = Guide(peak.shape)
-        z = guide.sample(40 + 10 * ndim, rng)
+        z = guide.sample(size, rng)
         log_p = target.log_p(z)
         # Draws that land on a higher peak, or far away, say nothing of this one.
         own = (log_p < top + 1) & (peak.shape.squared_radii(z)[0] < 100 * ndim)

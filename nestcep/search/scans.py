@@ -16,6 +16,8 @@ from nestcep.search.landscape import Landscape
 # The distances from a peak, as shares of the prior, at which its flanks are probed. A parameter is rugged if they
 # level off within the last.
 DISTANCES = np.geomspace(1e-7, 0.1, 35)
+# With flanks longer than this, it must also show so many peaks on a line of so many points.
+LONG_FLANK, FEWEST_PEAKS, LINE = 0.01, 4, 200
 # Peaks grow narrower along some priors, as a period's do, so their width is measured in each of this many stretches.
 STRETCHES = 8
 STEPS_PER_FLANK = 2
@@ -62,6 +64,11 @@ def plan_scans(landscape: Landscape) -> list[Scan]:
     for column in range(target.ndim):
         if (narrowest := min((_flank(target, z, column) for z in anchors), default=np.inf)) == np.inf:
             continue
+        # A flank that long may be only the way to a second mode, or across a shell.
+        if narrowest > LONG_FLANK:
+            line = target.log_l(_along(anchors[0], column, from_cube((np.arange(LINE) + 0.5) / LINE)))
+            if len(_local_maxima(line)) < FEWEST_PEAKS:
+                continue
         stretch = (to_cube(ends.z[highest, column]) * STRETCHES).astype(int)
         flanks = np.full(STRETCHES + 2, np.inf)
         for index, first in zip(*np.unique(stretch, return_index=True), strict=True):

@@ -4,6 +4,7 @@ from nestcep.engines.guided import run_guided
 from nestcep.estimators.importance_sampling import mean_weight
 from nestcep.estimators.nested_sampling import nested
 from nestcep.model.model import Model
+from nestcep.numerics.weights import PARETO_LIMIT
 from nestcep.results.evidence import NEGLIGIBLE, Evidence, Round
 from nestcep.verification import plan, rules
 from nestcep.verification.settings import Settings
@@ -12,6 +13,8 @@ from nestcep.verification.work import History, Work
 SAMPLES, DRAWS, WITNESSES = 200, 400, 60
 # A coarse run that fails sends its model to be verified, which costs far more than another try at its guide.
 TRIES = 6
+# A small sample gives a noisy Pareto k, which would pass in some try by chance. So later tries have a lower limit.
+RETRY_LIMIT = 0.5
 FEWEST_EFFECTIVE = 15
 # The engine's run is short: it leaves this share of Z to its last live points.
 REMAINDER = 0.7
@@ -28,7 +31,9 @@ def survey(model: Model, settings: Settings, history: History) -> Evidence:
         for effort in range(1, TRIES + 1):
             draws = guide.draw(target, int(min(DRAWS * effort, target.remaining / 2)), rng, full=True)
             estimates = {"reweighted": mean_weight(draws.log_w)}
-            problems = rules.heavy_tail("reweighted", estimates["reweighted"])
+            problems = rules.heavy_tail(
+                "reweighted", estimates["reweighted"], PARETO_LIMIT if effort == 1 else RETRY_LIMIT
+            )
             if estimates["reweighted"].diagnostics["effective_draws"] < FEWEST_EFFECTIVE:
                 problems.append("too few draws carry the weight")
             if not problems or effort == TRIES or target.remaining < 4 * DRAWS * effort:

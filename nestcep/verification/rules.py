@@ -58,9 +58,9 @@ def adopt_coarse(estimates: dict[str, Estimate]) -> Estimate:
     return Estimate(high.log_z, float(np.hypot(high.log_z_err, gap / NEGLIGIBLE_ERRORS)))
 
 
-def heavy_tail(name: str, estimate: Estimate) -> list[str]:
+def heavy_tail(name: str, estimate: Estimate, limit: float = PARETO_LIMIT) -> list[str]:
     k = estimate.diagnostics["pareto_k"]
-    return [] if k < PARETO_LIMIT else [f"the {name} weights have a heavy tail (Pareto k = {k:.2f})"]
+    return [] if k < limit else [f"the {name} weights have a heavy tail (Pareto k = {k:.2f})"]
 
 
 def integral_problems(adopted: Estimate, estimates: dict[str, Estimate], target_error: float) -> list[str]:
