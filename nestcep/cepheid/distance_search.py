@@ -9,6 +9,7 @@ import numpy as np
 
 from nestcep.densities.density import Density
 from nestcep.densities.guide import Guide
+from nestcep.densities.mixture import Mixture
 from nestcep.model.joint_prior import locate
 from nestcep.model.target import Target
 from nestcep.search.landscape import PEAK_SPREAD, Landscape
@@ -46,4 +47,5 @@ def explore_star(
     """`starts` holds the z of the quick fits. They would lead to the same place again, so later searches all scan."""
     if effort == 1 and not check and (modes := find_modes(target, starts)):
         return "Newton's method from a linear fit", Guide(laplace_mixture(modes), spread=PEAK_SPREAD)
-    return f"climbs from {DISTANCES * effort} distances", scan_distance(target, rng, effort).guide()
+    guide = scan_distance(target, rng, effort).guide() or Guide(Mixture.standard(target.ndim))
+    return f"climbs from {DISTANCES * effort} distances", guide

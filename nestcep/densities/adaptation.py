@@ -5,7 +5,7 @@ import numpy as np
 from nestcep.densities.density import Density
 from nestcep.densities.guide import SPREAD
 from nestcep.errors import OutOfCalls
-from nestcep.model.target import Draws, Target, log_weights
+from nestcep.model.target import Draws, Target
 from nestcep.numerics.weights import effective_size, log_standard_normal, log_sum, normalise, pareto_k, power_for_size
 
 GOOD_EFFICIENCY, GOOD_PARETO_K = 0.15, 0.4
@@ -28,9 +28,7 @@ class _Pool:
 
     def draw(self, guide: Density, size: int) -> np.ndarray:
         """Add draws from `guide`, and return ln of their own weights."""
-        z = guide.sample(size, self.rng)
-        log_l = self.target.log_l(z)
-        return self.add(guide, Draws(z, np.empty((size, 0)), log_l, log_weights(z, log_l, guide.log_density(z))))
+        return self.add(guide, guide.draw(self.target, size, self.rng, full=self.target.use_full))
 
     def add(self, guide: Density, draws: Draws) -> np.ndarray:
         # Light draws are thinned, and the survivors count for more, so that later guides weigh few points.

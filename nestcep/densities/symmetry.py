@@ -76,7 +76,7 @@ class Symmetrised(Density):
     """q(z) = `folded`(fold(z)) / copies. Draws of `folded` that are not themselves folded are discarded.
 
     This is a true density whether or not the likelihood has the symmetry, and its draws visit every copy. So a
-    symmetry that holds only in part shows as uneven weights, and never as a wrong ln Z.
+    symmetry that holds only in part does not bias the weights.
     """
 
     folded: Density

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import erf, erfinv, ndtr
 
 from nestcep.densities.coupling import Coupling, fit_couplings
+from nestcep.densities.density import DISCARDED
 from nestcep.numerics.weights import quantile
 from nestcep.priors import from_cube, to_cube
 
@@ -69,3 +70,24 @@ def _piecewise_linear(x: np.ndarray, source: np.ndarray, to: np.ndarray) -> tupl
     """The map through the knots, continued in straight lines, and ln of its slope."""
     piece, slopes = np.searchsorted(source[1:-1], x), np.diff(to) / np.diff(source)
     return to[piece] + slopes[piece] * (x - source[piece]), np.log(slopes)[piece]
+
+
+@dataclass(frozen=True)
+class Unbending(Warp):
+    """Takes some `columns` that have uniform priors back to their parameters, in units that match z at the middle.
+
+    A thin ridge that is straight in the parameters is bent in z, often by far more than its width.
+    """
+
+    columns: tuple[int, ...] = ()
+
+    def forward(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        y, own = z.copy(), z[:, self.columns]
+        y[:, self.columns] = np.sqrt(np.pi / 2) * erf(own / np.sqrt(2))
+        return y, -0.5 * np.square(own).sum(axis=1)
+
+    def backward(self, y: np.ndarray) -> np.ndarray:
+        """A point outside the prior is discarded."""
+        z, own = y.copy(), y[:, self.columns] / np.sqrt(np.pi / 2)
+        z[:, self.columns] = np.where(np.abs(own) < 1, np.sqrt(2) * erfinv(own.clip(-1, 1)), DISCARDED)
+        return z

@@ -5,6 +5,7 @@ from scipy.special import kolmogorov
 
 from nestcep.engines.run import NestedRun
 from nestcep.estimators.estimate import Estimate
+from nestcep.model.model import IMPOSSIBLE
 from nestcep.numerics.weights import log_sum
 
 
@@ -22,6 +23,7 @@ def nested(run: NestedRun) -> Estimate:
         "iterations": int(np.isfinite(run.log_l_birth).sum()),
         "insertion_p": insertion_test(run),
     }
+    log_z = log_z if log_z > IMPOSSIBLE else -np.inf
     return Estimate(log_z, float(np.sqrt(np.square(leverage / run.n_live).sum())), diagnostics)
 
 

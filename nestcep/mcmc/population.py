@@ -29,10 +29,10 @@ class Walkers:
     weights: np.ndarray
 
 
-def draw_possible(target: Target, size: int, rng: np.random.Generator) -> tuple[Walkers, float]:
+def draw_possible(target: Target, size: int, rng: np.random.Generator, fewest: int = 3) -> tuple[Walkers, float]:
     """Those of `size` prior draws that have a non-zero likelihood, and ln of their share of the prior.
 
-    If that is under a quarter of them, more are drawn.
+    If that is under a quarter of them, more are drawn. It is an error to end with under `fewest`.
     """
     z, log_l, drawn = np.empty((0, target.ndim)), np.empty(0), 0
     while len(z) < size / 4 and (room := min(MAX_PRIOR_DRAWS - drawn, target.remaining)) >= 1:
@@ -40,7 +40,7 @@ def draw_possible(target: Target, size: int, rng: np.random.Generator) -> tuple[
         values = target.log_l(batch)
         z, log_l = np.vstack([z, batch[values > -np.inf]]), np.append(log_l, values[values > -np.inf])
         drawn += len(batch)
-    if len(z) < 3:
+    if len(z) < fewest:
         if target.remaining < 1:
             raise OutOfCalls("too few draws from the prior had a non-zero likelihood.")
         raise LikelihoodError(

@@ -1,5 +1,6 @@
 """A model as the samplers see it: a likelihood of z, with a count of its calls."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -10,12 +11,14 @@ import numpy as np
 
 from nestcep.errors import OutOfCalls
 from nestcep.model.model import Model
-from nestcep.numerics.weights import log_standard_normal
+from nestcep.numerics.weights import log_mean, log_standard_normal
 
 # Beyond this |z| the prior's density underflows, and transforms return their limits or overflow.
 Z_LIMIT = 37.0
 # Beyond this, Φ(z) is within rounding of a face of the cube.
 Z_WALL = 8.0
+# A draw is outsize at this many times its batch's mean weight, and so many of the latest are kept.
+OUTSIZE, MAX_OUTSIZE = 100, 16
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class Target:
         self.model, self.ndim = model.through(lambda function: partial(self._counted, function)), model.ndim
         self.max_calls, self.calls = max_calls, calls
         self.use_full = False
+        # The highest point that any call has met, as ln(L π) and z; and the latest draws that had outsize weights.
+        self.highest: tuple[float, np.ndarray] = -np.inf, np.zeros(self.ndim)
+        self.outsize: deque[np.ndarray] = deque(maxlen=MAX_OUTSIZE)
 
     def _counted(self, function: Callable[..., Any], points: np.ndarray, *more: np.ndarray) -> Any:
         if len(points) > self.remaining:
@@ -80,7 +86,9 @@ class Target:
 
     def log_l(self, z: np.ndarray) -> np.ndarray:
         """ln L at points (n, ndim). Free of noise, so fit for optimisers and Markov chains."""
-        return self._evaluate(z, self.use_full, None)[1]
+        log_l = self._evaluate(z, self.use_full, None)[1]
+        self._note_highest(z, log_l)
+        return log_l
 
     def log_p(self, z: np.ndarray) -> np.ndarray:
         """ln(L π) at points (n, ndim), where π is the standard normal density of z."""
@@ -89,7 +97,15 @@ class Target:
     def weigh(self, z: np.ndarray, log_q: np.ndarray, rng: np.random.Generator, *, full: bool) -> Draws:
         """Importance weights of draws from a density q; their mean estimates Z without bias."""
         collapsed, log_l = self._evaluate(z, full, rng)
-        return Draws(z, collapsed, log_l, log_weights(z, log_l, log_q))
+        self._note_highest(z, log_l)
+        log_w = log_weights(z, log_l, log_q)
+        if len(z) and log_w.max() > log_mean(log_w) + np.log(min(OUTSIZE, len(z) / 3)):
+            self.outsize.append(z[log_w.argmax()].copy())
+        return Draws(z, collapsed, log_l, log_w)
+
+    def _note_highest(self, z: np.ndarray, log_l: np.ndarray) -> None:
+        if len(z) and (log_p := log_l + log_standard_normal(z)).max() > self.highest[0]:
+            self.highest = float(log_p.max()), z[log_p.argmax()].copy()
 
     def _evaluate(self, z: np.ndarray, full: bool, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
         collapsed = self.model.collapsed if full else None

@@ -63,6 +63,17 @@ def along_axes(function: Callable[[np.ndarray], np.ndarray], z: np.ndarray, offs
     return function(points).reshape(size, ndim)
 
 
+def straightness(
+    target: Target, z: np.ndarray, log_l: np.ndarray, differences: np.ndarray | float, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each point and each of some columns: whether ln L is a sloping straight line over two `differences`, and
+    whether it changes over them at all."""
+    moves = np.multiply.outer([1, 2], (differences * np.eye(target.ndim))[columns])
+    values = target.log_l((z[:, None] + moves[:, None]).reshape(-1, target.ndim))
+    once, twice = np.nan_to_num(values.reshape(2, len(z), len(columns)) - log_l[:, None], neginf=0)
+    return np.abs(twice - 2 * once) < 0.5 * np.abs(once), (once != 0) | (twice != 0)
+
+
 def choose_differences(target: Target, z: np.ndarray, log_l: np.ndarray) -> np.ndarray:
     """For each coordinate, the smallest finite difference (ndim,) over which ln L is a straight line at most points.
 
@@ -70,15 +81,11 @@ def choose_differences(target: Target, z: np.ndarray, log_l: np.ndarray) -> np.n
     likelihood does. A coordinate with no such difference, such as a discrete parameter, gets the smallest, over
     which it is flat, so a climb leaves it as it was drawn.
     """
-    z, log_l = z[:TRIAL_POINTS], log_l[:TRIAL_POINTS, None]
+    z, log_l = z[:TRIAL_POINTS], log_l[:TRIAL_POINTS]
     chosen, pending = np.full(target.ndim, DIFFERENCES[0]), np.arange(target.ndim)
     with suppress(OutOfCalls):
         for difference in DIFFERENCES:
-            moves = difference * np.multiply.outer([1, 2], np.eye(target.ndim)[pending])
-            values = target.log_l((z[:, None] + moves[:, None]).reshape(-1, target.ndim))
-            once, twice = np.nan_to_num(values.reshape(2, len(z), -1) - log_l, neginf=0)
-            straight = (np.abs(twice - 2 * once) < 0.5 * np.abs(once)).sum(axis=0)
-            changed = ((once != 0) | (twice != 0)).sum(axis=0)
+            straight, changed = (x.sum(axis=0) for x in straightness(target, z, log_l, difference, pending))
             passed = straight >= np.maximum(0.7 * changed, 0.3 * len(z))
             if difference > DIFFERENCES[0]:
                 chosen[pending[passed]] = max(min(NOISE_MARGIN * difference, LARGEST_WITH_MARGIN), difference)

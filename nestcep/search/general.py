@@ -4,14 +4,16 @@ from contextlib import suppress
 
 import numpy as np
 
+from nestcep.densities.guide import Guide
 from nestcep.errors import OutOfCalls
 from nestcep.mcmc.population import draw_possible
 from nestcep.model.joint_prior import locate
 from nestcep.model.target import Target
 from nestcep.search import scans
 from nestcep.search.interface import SIDES, Search
-from nestcep.search.landscape import MANY_PEAKS, MAX_PEAKS, UNOWNED
+from nestcep.search.landscape import MANY_PEAKS, MAX_PEAKS, UNOWNED, reached_by
 from nestcep.search.populations import POPULATIONS, usual_walkers
+from nestcep.search.stalls import STANDS_FOR_IMPOSSIBLE, climb_again_where_rough, leave_the_floor
 
 # N climbs enter every basin over 3 / N of the prior with 95% probability, so `verified` needs 3 / REACH of them.
 REACH = 0.003
@@ -23,7 +25,9 @@ FINDERS = 8
 MAX_CLIMBS, MAX_CLIMB_CALLS = 24_000, 8_000_000
 MAX_SWEEPS, MAX_SCAN_CALLS = 100, 12_000_000
 # The first climbs are made in small waves, so that the later ones can stop at the peaks which these have found.
-FIRST_WAVE, EARLY_CLIMBS, SURVEY_CLIMBS = 16, 128, 48
+FIRST_WAVE, EARLY_CLIMBS = 16, 128
+# A coarse run makes the first number of climbs if it has starts, and else as many as the second number of calls allows.
+FEW_CLIMBS, SURVEY_CALLS = 48, 150_000
 # The parameters are probed for ruggedness if over this share of the climbs end on seldom-reached peaks.
 SCATTERED = 0.3
 # The likelihood is rugged if one scan passes more peaks than this.
@@ -46,6 +50,7 @@ class GeneralSearch(Search):
         self.swept: set[int] = set()
         self.scan_calls, self.rugged = 0, False
         self.given: list[int] = []
+        self._unstuck, self._floor = False, 0.0
         self._starts, self._drawing = np.empty((0, target.ndim)), True
         self._effort, self._populations = 1, list[str]()
         self.landscape.familiar = self._is_familiar
@@ -54,11 +59,17 @@ class GeneralSearch(Search):
     def reach(self) -> float:
         return min(3 * min(self.possible_share / RARELY_POSSIBLE, 1) / max(self.climbs, 1e-9), 1.0)
 
-    def survey(self) -> None:
+    def survey(self) -> list[str]:
+        """A missed mode would get the model dismissed, so the climbs are stinted only if it has starts."""
         self._follow_starts()
-        self._climb_to(SURVEY_CLIMBS, 0.5)
+        self._climb_to(FEW_CLIMBS, 0.5)
         if not self.given:
-            self._run_population("nested sampling", 0, SURVEY_WALKERS, 0.9 * self.target.remaining)
+            self._run_population("nested sampling", 0, SURVEY_WALKERS, self.target.remaining / 2)
+            self._climb_to(int(np.clip(SURVEY_CALLS / self._climb_cost, FEWEST_CLIMBS / 3, FEWEST_CLIMBS)), 1)
+        seldom = any(len(self.landscape.finders_of(index)) < 2 for index in self._insecure())
+        if seldom or self._is_scattered():
+            return ["the climbs end on too many different peaks for a coarse run"]
+        return []
 
     def deepen(self, effort: int) -> None:
         """Under a budget, what comes first here is served first."""
@@ -71,13 +82,18 @@ class GeneralSearch(Search):
         self._climb_to(FEWEST_CLIMBS * effort, 1)
         self.extend()
 
-    def extend(self) -> bool:
-        before = self.target.calls
+    def extend(self) -> None:
         if not self.landscape.examined or self.landscape.crowded:
             self.landscape.examine()
         self._climb_to(FEWEST_CLIMBS, 1)
         if not self._populations_ended():
             self._run_populations()
+        if self.reach <= REACH and not self._unstuck:
+            with suppress(OutOfCalls):
+                self._floor = leave_the_floor(self)
+                climb_again_where_rough(self.landscape)
+                self._unstuck = True
+            self.landscape.examine()
         while True:
             self._scan(1)
             wanted = min(AMPLE_CLIMBS, AMPLE_CALLS / self._climb_cost)
@@ -87,7 +103,6 @@ class GeneralSearch(Search):
                 break
         scanned = f", {len(self.swept)} scans" if self.swept else ""
         self.method = f"{self.climbs:,} climbs{scanned}" + "".join(f", {name}" for name in self._populations)
-        return self.target.calls > before
 
     def doubts(self) -> list[str]:
         doubts = []
@@ -95,7 +110,13 @@ class GeneralSearch(Search):
             doubts.append(f"the climbs reach only basins over {self.reach:.2g} of the prior, and {REACH} is needed")
         if not self._populations_ended():
             doubts.append("the two population searches could not be finished")
-        if not self.landscape.examined or (self.scans is None and self._is_scattered()):
+        if self._floor < STANDS_FOR_IMPOSSIBLE:
+            doubts.append(f"ln L is {self._floor:g} at every draw from the prior, which may stand for -inf")
+        if (
+            not self.landscape.examined
+            or (self.reach <= REACH and not self._unstuck)
+            or (self.scans is None and self._is_scattered())
+        ):
             doubts.append("not all of the climbs' peaks could be examined")
         if self.scans and len(self.swept) < FINDERS:
             names = ", ".join(self.target.model.names[scan.column] for scan in self.scans)
@@ -144,7 +165,7 @@ class GeneralSearch(Search):
         if len(self._starts) < size and self._drawing:
             wanted = max(size - len(self._starts), FIRST_WAVE)
             with self.target.allowing(0.6 * self.target.remaining):
-                drawn, log_share = draw_possible(self.target, int(wanted / max(self.possible_share, 0.25)), self.rng)
+                drawn, log_share = draw_possible(self.target, int(wanted / max(self.possible_share, 0.25)), self.rng, 1)
             self._starts, self.possible_share = np.vstack([self._starts, drawn.z]), float(np.exp(log_share))
             # Where so little of the prior is possible, more draws would cost millions of calls and add few starts.
             self._drawing = len(drawn.z) / self.possible_share < MAX_CLIMB_CALLS / 8
@@ -152,8 +173,16 @@ class GeneralSearch(Search):
         return starts
 
     def _insecure(self) -> list[int]:
-        """The heavy peaks that too few searches have reached."""
-        return [index for index in self.landscape.heavy() if not self._is_secure(index)]
+        """The heavy peaks that too few searches have reached, unless they are only bumps on one that enough have."""
+        landscape, heavy = self.landscape, self.landscape.heavy()
+        secure = [landscape.peaks[index] for index in heavy if self._is_secure(index)]
+        reached = [reached_by(Guide(peak.shape, peak.warp), peak.log_mass) for peak in secure]
+        return [
+            index
+            for index, peak in ((index, landscape.peaks[index]) for index in heavy)
+            if not any(peak is other for other in secure)
+            and not any(reaches(peak.z[None], np.array([peak.height]))[0] for reaches in reached)
+        ]
 
     def _is_secure(self, index: int) -> bool:
         """Climbs cannot work on plateaus, so it is enough that both populations are there, unless the likelihood is
@@ -185,9 +214,11 @@ class GeneralSearch(Search):
                 spent, needed = self.scan_calls + target.calls - before, scans.cost(self.scans)
                 if len(self.swept) == MAX_SWEEPS or needed > min(MAX_SCAN_CALLS - spent, 0.9 * target.remaining):
                     break
-                # The best of a few ends is likely to hold a signal, which the sweep can then move about.
-                unused = np.flatnonzero(~np.isin(landscape.finders, list(self.swept)))
-                if not len(rows := self.rng.permutation(unused)[:FINDERS]):
+                # By turns: the best of a few ends, which is likely to hold a signal; and any end at all.
+                unused = np.flatnonzero(
+                    ~np.isin(landscape.finders, list(self.swept)) & (landscape.ends.height > -np.inf)
+                )
+                if not len(rows := self.rng.permutation(unused)[: 1 if len(self.swept) % 2 else FINDERS]):
                     break
                 row = int(rows[landscape.ends.height[rows].argmax()])
                 self.rugged |= scans.sweep(landscape, self.scans, row) > RUGGED_PEAKS

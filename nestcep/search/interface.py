@@ -4,14 +4,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from nestcep.densities.blend import Blend
 from nestcep.densities.density import Density
-from nestcep.densities.guide import Guide, Pinned
-from nestcep.densities.symmetry import Symmetrised, Symmetry
-from nestcep.densities.warp import Warp
+from nestcep.densities.symmetry import Symmetry
 from nestcep.model.target import Target
 from nestcep.numerics.weights import resample
-from nestcep.search.landscape import PEAK_SPREAD, Landscape, reached_by
+from nestcep.search.landscape import Landscape, reached_by
 from nestcep.search.populations import Cloud
 
 SIDES = (0, 1)
@@ -42,8 +39,9 @@ class Search(ABC):
         """Search anew from both sides. `effort` is 1 at first, and then doubles."""
 
     @abstractmethod
-    def survey(self) -> None:
-        """A quick search from side 0 alone, for a model that may well be negligible."""
+    def survey(self) -> list[str]:
+        """A quick search from side 0 alone, for a model that may well be negligible. Returns any signs that it is
+        too quick for this model."""
 
     @abstractmethod
     def doubts(self) -> list[str]:
@@ -57,9 +55,8 @@ class Search(ABC):
         """Whether the allowed calls are enough for `deepen` to be of use."""
         return True
 
-    def extend(self) -> bool:
-        """Spend the allowed calls on what the budget cut short. Returns whether there was any such work."""
-        return False
+    def extend(self) -> None:  # noqa: B027
+        """Spend the allowed calls on whatever is still to be done, if the search can be taken up again."""
 
     def new_finders(self, count: int, side: int | None = None) -> np.ndarray:
         """Numbers for so many new searches, on one side or on each in turn."""
@@ -75,6 +72,12 @@ class Search(ABC):
                 self.landscape.climb(part, finder)
             self.landscape.examine()
         return finder
+
+    def follow_clues(self, z: np.ndarray) -> None:
+        """Climb from points (n, ndim) that calls outside the searches chanced on."""
+        if len(z):
+            self.landscape.climb(z, self.new_finders(len(z)))
+            self.landscape.examine()
 
     def add_cloud(self, cloud: Cloud, side: int) -> None:
         self.clouds[side].append(cloud)
@@ -98,14 +101,9 @@ class Search(ABC):
 
     def densities(self, side: int | None) -> list[Density]:
         """What a side, or both, has found: a guide to most of it, then any others that this must come to cover."""
-        periodic, symmetry = self.target.model.periodic, self.landscape.symmetry
         # A population that the budget cut short is of use only if it got near the peaks.
         clouds = [*self.clouds[0], *self.clouds[1]] if side is None else self.clouds[side]
         useful = [cloud for cloud in clouds[::-1] if cloud.complete or cloud.log_z > self.landscape.log_z - 3]
-        fitted: list[Density] = [self.guide_to(cloud) for cloud in useful]
-        if (peaks := self.landscape.mixture(side)) is not None:
-            seams = Warp(dict.fromkeys(periodic, 0.0))
-            first = fitted[0] if fitted else Guide(peaks, seams, PEAK_SPREAD)
-            pinned = [Pinned(peaks, seams, PEAK_SPREAD)] if fitted or peaks.size > 1 else []
-            fitted[:1] = [Blend.evenly(first, *pinned)]
-        return [Symmetrised(density, symmetry) for density in fitted] if symmetry.cube_size else fitted
+        fitted = [self.guide_to(cloud) for cloud in useful]
+        first = self.landscape.guide(side, fitted[0] if fitted else None)
+        return [] if first is None else [first, *map(self.landscape.unfolding, fitted[1:])]

@@ -7,23 +7,27 @@ from itertools import count
 
 import numpy as np
 
+from nestcep.densities.blend import Blend
 from nestcep.densities.density import Density
-from nestcep.densities.guide import Guide
+from nestcep.densities.guide import Guide, Pinned
 from nestcep.densities.mixture import Mixture
 from nestcep.densities.symmetry import Symmetrised, Symmetry
+from nestcep.densities.warp import Warp
 from nestcep.errors import OutOfCalls
 from nestcep.model.target import Target
 from nestcep.numerics.weights import LOG_2PI, log_sum, normalise
 from nestcep.search.climbs import DIFFERENCES, FIRST_STEP, Ends, choose_differences, climb_to_the_top, climb_together
 from nestcep.search.necks import follow_neck
 from nestcep.search.peaks import Peak, measure_peak
-from nestcep.search.symmetries import find_symmetry
+from nestcep.search.symmetries import find_symmetry, same_values
 
 # A peak is heavy above this share of the evidence, and may be left out of a guide below the second.
 HEAVY, SLIGHT = 0.01, 1e-5
 # Ends are measured from the most promising down, until this many in a row have been slight.
 PATIENCE = 10
-MANY_PEAKS, MAX_PEAKS, MAX_NECKS = 20, 300, 4
+MANY_PEAKS, MAX_PEAKS = 20, 300
+# So many peaks of about the same height are tried for a neck.
+MAX_NECKS = 2
 UNOWNED = -1
 # Laplace's approximation is often too narrow, so a guide from it is wider than a fitted one.
 PEAK_SPREAD = 0.6
@@ -47,14 +51,17 @@ class Landscape:
         self.symmetry = Symmetry()
         self.peaks: list[Peak] = []
         self.ends, self.finders, self.owners = Ends.none(target.ndim), np.empty(0, int), np.empty(0, int)
+        # Where the climbs really ended, in case the symmetry proves false.
+        self.unfolded = np.empty((0, target.ndim))
         # Whether the calls sufficed to examine the ends, and whether more of them are heavy than can be kept.
         self.examined, self.crowded = True, False
         # Ends that other searches have reached already need not be examined, once there are many peaks.
         self.familiar: Reached | None = None
         self._differences: np.ndarray | None = None
-        # The mass of the last peak that was tried for symmetries, how many were tried for necks, and how many ends
-        # have been offered to the known peaks.
-        self._symmetry_mass, self._necks, self._claimed = -np.inf, 0, 0
+        # The mass of the last peak that was tried for symmetries, and the heights of those tried for necks.
+        self._symmetry_mass, self._neck_heights = -np.inf, list[float]()
+        # How many of the ends have been offered to the known peaks.
+        self._claimed = 0
 
     @property
     def log_z(self) -> float:
@@ -71,9 +78,16 @@ class Landscape:
     def finders_of(self, index: int) -> np.ndarray:
         return np.unique(self.finders[self.owners == index])
 
-    def climb(self, z: np.ndarray, finders: np.ndarray | int, first_step: float = FIRST_STEP) -> Ends:
+    def climb(
+        self,
+        z: np.ndarray,
+        finders: np.ndarray | int,
+        first_step: float = FIRST_STEP,
+        differences: np.ndarray | None = None,
+    ) -> Ends:
         """Climb from the points z (n, ndim), as far as the calls allow."""
-        ends = climb_together(self.target, z, self.differences(z), arrived=self._has_arrived, first_step=first_step)
+        differences = self.differences(z) if differences is None else differences
+        ends = climb_together(self.target, z, differences, arrived=self._has_arrived, first_step=first_step)
         self._add(ends, finders)
         return ends
 
@@ -94,6 +108,7 @@ class Landscape:
     def _add(self, ends: Ends, finders: np.ndarray | int) -> None:
         self.examined = False
         self.ends = Ends.join([self.ends, replace(ends, z=self.symmetry.fold(ends.z))])
+        self.unfolded = np.vstack([self.unfolded, ends.z])
         self.finders = np.append(self.finders, np.broadcast_to(finders, len(ends)))
         self.owners = np.append(self.owners, np.full(len(ends), UNOWNED))
 
@@ -111,6 +126,11 @@ class Landscape:
             self.examined = True
 
     def _measure(self, most: int) -> None:
+        if not self._holds(self.symmetry, self._claimed):
+            # It holds for some modes only, and folding would hide the others. So all is examined anew without it.
+            self.symmetry, self._symmetry_mass, self._claimed = Symmetry(), np.inf, 0
+            self.ends, self.peaks, self._neck_heights = replace(self.ends, z=self.unfolded), [], []
+            self.owners = np.full(len(self.ends), UNOWNED)
         for index in range(len(self.peaks) if self._claimed < len(self.ends) else 0):
             self._claim(index, self._claimed)
         self._claimed = len(self.ends)
@@ -134,12 +154,11 @@ class Landscape:
 
     def _enter(self, peak: Peak) -> int:
         """Add a peak, unless it is a known one or a copy of one, and return its index."""
-        peak = replace(peak, z=self.symmetry.fold(peak.z[None])[0], shape=self.symmetry.fold_mixture(peak.shape))
-        centre, height = peak.z, peak.height
-        if (neck := peak.neck) is not None:
-            # Folding may have moved the neck to another coordinate. Its tip is ill defined, but its bulk is not.
-            peak = replace(peak, neck=replace(neck, column=int(np.ptp(peak.shape.means, axis=0).argmax())))
-            centre, height = peak.shape.means[peak.shape.weights.argmax()], neck.heights[peak.shape.weights.argmax()]
+        centre, height, shape = self.symmetry.fold(peak.z[None])[0], peak.height, self.symmetry.fold_mixture(peak.shape)
+        if (neck := peak.neck) is None:
+            peak = replace(peak, z=centre, shape=shape)
+        else:  # its tip is ill defined, but its bulk is not
+            centre, height = neck.centres[shape.weights.argmax()], neck.heights[shape.weights.argmax()]
         for index, other in enumerate(self.peaks):
             if other.holds(centre[None], np.array([height]))[0]:
                 return index
@@ -155,17 +174,25 @@ class Landscape:
     def _follow_hints(self, index: int) -> None:
         """Look for a neck below a peak, and for symmetries if it is the heaviest so far."""
         peak = self.peaks[index]
-        if self._necks < MAX_NECKS or peak.height >= max(other.height for other in self.peaks):
-            peak, self._necks = follow_neck(self.target, peak, self.rng), self._necks + 1
+        # Along a ridge or shell there are many peaks of one height, and what is true of one is true of all.
+        if sum(abs(peak.height - height) < 1 for height in self._neck_heights) < MAX_NECKS:
+            self._neck_heights.append(peak.height)
+            peak = follow_neck(self.target, peak, self.rng)
         symmetry = Symmetry()
         if peak.log_mass > self._symmetry_mass + 1:
             symmetry, self._symmetry_mass = find_symmetry(self.target, peak, self.rng), peak.log_mass
         self.peaks[index] = replace(peak, followed=True)
         self._claim(index)
-        if symmetry.cube_size and symmetry.log_copies >= self.symmetry.log_copies:
+        if symmetry.cube_size and symmetry.log_copies >= self.symmetry.log_copies and self._holds(symmetry, 0):
             self._fold_by(symmetry)
         elif peak.neck is not None:
             self._fold_by(self.symmetry)
+
+    def _holds(self, symmetry: Symmetry, first: int) -> bool:
+        """Whether ln L is the same at each end from the `first` on that could matter, and at its folded copy."""
+        z = self.unfolded[first:][self.ends.height[first:] > self.log_z + np.log(SLIGHT)]
+        moved = ((folded := symmetry.fold(z)) != z).any(axis=1)
+        return bool(same_values(self.target.log_l(z[moved]), self.target.log_l(folded[moved])).all())
 
     def _find_spikes(self) -> bool:
         """Climbs stop short of the very top of ln L, and the prior pulls them aside. A spike may sit there.
@@ -181,7 +208,8 @@ class Landscape:
         tops = climb_to_the_top(self.target, z, covariances, self.differences(z))
         if not tops.finished.all():
             raise OutOfCalls
-        rises, known = self.target.log_p(tops.z) - self.target.log_p(z), len(self.ends)
+        before, after = np.maximum([self.target.log_p(z), self.target.log_p(tops.z)], -1e300)
+        rises, known = after - before, len(self.ends)
         for index, top, log_volume, rise in zip(chosen, tops.z, tops.log_volume, rises, strict=True):
             self.peaks[index] = peak = replace(self.peaks[index], topped=True)
             if rise > 1:
@@ -191,29 +219,45 @@ class Landscape:
 
     def _fold_by(self, symmetry: Symmetry) -> None:
         """Take a symmetry, and merge the peaks that are copies under it or lie in the same neck."""
+        # Folding may move a neck to other coordinates, so under a new symmetry it is found anew.
+        kept = [index for index, peak in enumerate(self.peaks) if peak.neck is None or symmetry is self.symmetry]
+        self._neck_heights = self._neck_heights if len(kept) == len(self.peaks) else []
         self.symmetry, peaks, owners = symmetry, self.peaks, self.owners
-        self.ends = replace(self.ends, z=symmetry.fold(self.ends.z))
+        self.ends = replace(self.ends, z=symmetry.fold(self.unfolded))
         self.peaks, self.owners = [], np.full(len(self.ends), UNOWNED)
-        for old in sorted(range(len(peaks)), key=lambda index: (peaks[index].neck is None, -peaks[index].height)):
+        for old in sorted(kept, key=lambda index: (peaks[index].neck is None, -peaks[index].height)):
             self.owners[owners == old] = self._enter(peaks[old])
 
-    def mixture(self, side: int | None = None) -> Mixture | None:
-        """The shapes of the peaks that a side may know of: those that it found, and those that were found twice."""
+    def pinned(self, side: int | None = None) -> list[Pinned]:
+        """Guides to the peaks that a side may know of: those that it found, and those that were found twice.
+
+        One holds all the plain peaks, and each funnel has its own. They are of folded points.
+        """
         known = [
             self.peaks[index]
-            for index in range(len(self.peaks))
+            for index in self.heavy(SLIGHT if side is None else 1e-300)
             if side is None or len(finders := self.finders_of(index)) > 1 or side in finders % 2
         ]
-        if not (known := [peak for peak in known if peak.log_mass > -np.inf]):
-            return self._rough_shape() if side is None else None
-        whole = Mixture.join([p.shape for p in known], normalise(np.array([p.log_mass for p in known])) + 1e-300)
-        kept = whole.weights > SLIGHT
-        return Mixture(whole.weights[kept], whole.means[kept], whole.covariances[kept]).weighted(whole.weights[kept])
+        known = [peak for peak in known if peak.log_mass > known[0].log_mass + np.log(SLIGHT)]
+        seams = Warp(dict.fromkeys(self.target.model.periodic, 0.0))
+        shapes = [(peak.shape, peak.warp) for peak in known if peak.neck is not None]
+        if plain := [peak for peak in known if peak.neck is None]:
+            masses = normalise(np.array([peak.log_mass for peak in plain]))
+            shapes.append((Mixture.join([peak.shape for peak in plain], masses), seams))
+        if not shapes and side is None and (rough := self._rough_shape()) is not None:
+            shapes.append((rough, seams))
+        return [Pinned(shape.weighted(shape.weights), warp, PEAK_SPREAD) for shape, warp in shapes]
 
-    def guide(self) -> Density:
-        """A guide to all the peaks, or the prior if there are none."""
-        guide = Guide(self.mixture() or Mixture.standard(self.target.ndim), spread=PEAK_SPREAD)
-        return Symmetrised(guide, self.symmetry) if self.symmetry.cube_size else guide
+    def guide(self, side: int | None = None, fitted: Density | None = None) -> Density | None:
+        """A guide to the peaks that a side may know of, blended with one that is `fitted` to folded points."""
+        pinned = self.pinned(side)
+        if fitted is None and pinned:  # a copy that is free to change its shape
+            fitted = Guide(pinned[-1].mixture, pinned[-1].warp, PEAK_SPREAD)
+            pinned = pinned if len(pinned) > 1 or pinned[0].mixture.size > 1 else []
+        return None if fitted is None else self.unfolding(Blend.evenly(fitted, *pinned))
+
+    def unfolding(self, folded: Density) -> Density:
+        return Symmetrised(folded, self.symmetry) if self.symmetry.cube_size else folded
 
     def _rough_shape(self) -> Mixture | None:
         """A round Gaussian at the highest end, for when the calls ran out before any peak was measured."""
@@ -231,9 +275,18 @@ class Landscape:
             log_masses.append(masses[~reached(z, heights)])
         for peak in self.peaks:
             if peak.neck is not None:
-                beyond = peak.shape.weights[~reached(peak.shape.means, peak.neck.heights)]
-                log_masses.append(np.append(peak.log_mass + np.log(beyond), peak.neck.log_lost))
+                beyond = peak.shape.weights[~reached(peak.neck.centres, peak.neck.heights)]
+                log_masses.append(peak.log_mass + np.log(beyond))
         return log_sum(np.concatenate(log_masses)) + self.symmetry.log_copies
+
+    def share_cut_off(self, z: np.ndarray, weights: np.ndarray) -> float:
+        """The largest share of the evidence that weighted posterior points (n, ndim) lack in the neck of a funnel."""
+        shares = [0.0]
+        for peak in self.peaks:
+            for tail in peak.neck.tails if peak.neck is not None else ():
+                own = np.exp(peak.log_mass - self.log_z)
+                shares.append(own * tail.cut_off(self.symmetry.fold(z), weights / own) if own > HEAVY else 0.0)
+        return max(shares)
 
     def log_mass_unexamined(self, reached: Reached) -> float:
         """The same for the ends that were too many to examine, by the climbs' own very rough measure."""

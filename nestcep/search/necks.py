@@ -2,7 +2,8 @@
 
 In a funnel one parameter sets the width of others, as a hierarchical model's scatter does. The tip is far higher
 than any posterior sample, and holds little of the evidence itself. The neck that leads to it can hold much, and
-population searches cut it off. So the neck is cut into slices, and each gets Laplace's approximation.
+population searches cut it off. So the neck is cut into slices, and each gets Laplace's approximation. Where there are
+several funnels, each is cut while the others' parameters are held where those have most of their evidence.
 """
 
 from dataclasses import replace
@@ -10,144 +11,207 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nestcep.densities.guide import Guide
 from nestcep.densities.mixture import Mixture
+from nestcep.densities.warp import Unbending, Warp
 from nestcep.model.target import Target
-from nestcep.numerics.newton import Mode, climb
-from nestcep.numerics.weights import LOG_2PI, log_mean, log_sum, normalise
+from nestcep.numerics.newton import climb
+from nestcep.numerics.weights import LOG_2PI, log_sum, normalise
 from nestcep.search.climbs import along_axes
-from nestcep.search.peaks import Neck, Peak, reaches
+from nestcep.search.peaks import Neck, Peak, Tail, reaches, weighed
 
 # A coordinate makes a funnel if moving it over the peak's own width changes the others' volume by this much, in ln.
-FLARE = 0.8
+FLARE = 0.6
+# What tapers by less than this factor from end to end is no funnel, and an ordinary guide covers it.
+LEAST_TAPER = 4.0
+MAX_FUNNELS, MAX_SLICES = 8, 300
 # The first slice is cut where the neck is this wide, in z, since a tip can be too narrow to measure.
 WIDE_ENOUGH = 1e-5
 # No slice is cut that is narrower than this, or this many times longer than it is wide.
 NARROWEST, MAX_ELONGATION = 1e-12, 1e6
-MAX_SLICES = 300
-# What tapers by less than this factor from end to end is no funnel, and an ordinary guide covers it.
-LEAST_TAPER = 4.0
 # The walk along the neck ends where the evidence of a slice has fallen this far, in ln, below the largest.
 FADED = 9.0
 # The change of that evidence from one slice to the next that the walk aims for, and the limits of its step in z.
 MASS_STEP, SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 1e-3, 0.5
 # A step that changes the slice this many times more than was aimed for is taken again, shorter.
 TOO_FAR = 1.4
-# A slice is bent if ln(L π) falls by this much at one standard deviation along it, where a Gaussian falls by 0.5,
-# and it is so many times longer than it is wide.
-BENT, THIN = 100.0, 200.0
-CHECK_DRAWS = 500
+# Coordinates that are narrower than this at the tip are unbent.
+THIN = 0.02
 
 
 class Slice(NamedTuple):
-    """The `mode` of the other coordinates, where the funnel's own one is at this `place`."""
+    """The highest point `z` (ndim,) with the funnels' own coordinates held, and ln(L π) there; and over the other
+    coordinates, the `covariance` and ln of Laplace's integral."""
 
-    place: float
-    mode: Mode
+    z: np.ndarray
+    log_p: float
+    covariance: np.ndarray
+    log_mass: float
 
 
 def follow_neck(target: Target, peak: Peak, rng: np.random.Generator) -> Peak:
-    """The peak with a Gaussian for each slice of its funnel, or as it is if it has none."""
-    if target.ndim == 1:
-        return peak
-    z, widths = peak.z.copy(), peak.widths.copy()
-    flares = np.array([_flare(target, z, widths, column) for column in range(target.ndim)])
-    if not abs(flares[column := int(np.abs(flares).argmax())]) > FLARE:
-        return peak
-    while np.delete(widths, column).min() < WIDE_ENOUGH and abs(z[column] - peak.z[column]) < 8:
-        z[column] += np.sign(flares[column]) * LONGEST_STRIDE / 2
-        others = np.arange(target.ndim) != column
-        widths[others] = reaches(target, z).mean(axis=0)[others]
-    slices = [_cut(target, z, column, np.diag(np.delete(widths, column)))]
-    if not _is_measurable(slices[0].mode):
-        return peak
-    stride = np.sign(flares[column]) * min(widths[column], LONGEST_STRIDE)
-    # Outwards first, so that the walk inwards knows how heavy the heaviest slice is.
-    slices = _walk(target, column, slices, stride)[::-1] + slices
-    slices += _walk(target, column, slices, -stride)
-    volumes = [mode.log_mass - mode.log_p for _, mode in slices]
-    ends = (np.insert(slices[end].mode.z, column, slices[end].place) for end in np.argsort(volumes)[[0, -1]])
-    narrow, wide = (np.delete(reaches(target, end).mean(axis=0), column).min() for end in ends)
-    if len(slices) < 3 or wide < LEAST_TAPER * narrow:
-        return peak
-    neck = _joined(target, peak, column, sorted(slices, key=lambda cut: cut.place))
-    # Laplace's approximation can be far too high where the slices are not Gaussian, and would then hide other peaks.
-    log_w = Guide(neck.shape).draw(target, CHECK_DRAWS, rng, full=False).log_w
-    return replace(neck, log_mass=min(neck.log_mass, log_mean(log_w) + 0.5))
+    """The peak with a Gaussian for each slice of its funnels, or as it is if it has none."""
+    level, *nudged = target.log_l(np.vstack([peak.z, peak.z + np.diag(1e-4 * peak.widths)]))
+    # Discrete parameters and steps are held as they are.
+    smooth = np.flatnonzero(np.array(nudged) != level)
+    flares = np.zeros(target.ndim)
+    flares[smooth] = [_flare(target, peak, column, smooth[smooth != column]) for column in smooth.tolist()]
+    columns = [
+        int(c) for c in np.argsort(-np.abs(flares))[: min(MAX_FUNNELS, len(smooth) // 2)] if abs(flares[c]) > FLARE
+    ]
+    while columns:
+        warp = Unbending(
+            columns=tuple(
+                c for c in _uniform_columns(target) if c in smooth and c not in columns and peak.widths[c] < THIN
+            )
+        )
+        funnels = _Funnels(
+            target,
+            warp,
+            columns,
+            np.setdiff1d(smooth, columns),
+            np.sign(flares) * np.minimum(peak.widths, LONGEST_STRIDE),
+        )
+        necks = funnels.cut_all(peak.z)
+        if len(tapering := [column for column in columns if funnels.tapers(necks.get(column, []))]) == len(columns):
+            # Laplace's approximation is rough where the slices are not Gaussian.
+            return weighed(target, funnels.joined(peak, necks), rng)
+        columns = tapering or columns[: len(columns) > 1]
+    return peak
 
 
-def _flare(target: Target, z: np.ndarray, widths: np.ndarray, column: int) -> float:
-    """How much Σ ln(width) of the other coordinates grows as this one moves from two widths below to two above."""
-    log_widths = []
-    for sign in -1, 1:
-        moved = z + 2 * sign * widths[column] * np.eye(len(z))[column]
+def _uniform_columns(target: Target) -> list[int]:
+    """Those whose parameter is a straight line in its coordinate of the unit cube."""
+    steps = np.diff(target.model.prior_transform(np.outer([0.2, 0.4, 0.6, 0.8], np.ones(target.ndim))), axis=0)
+    return np.flatnonzero(np.ptp(steps, axis=0) < 1e-9 * np.abs(steps[0])).tolist()
+
+
+def _flare(target: Target, peak: Peak, column: int, others: np.ndarray) -> float:
+    """How much Σ ln(width) of the `others` grows as this coordinate moves from two widths below to two above."""
+    z, widths, log_widths = peak.z, peak.widths, []
+    step = widths[column] * np.eye(len(z))[column]
+    for moved in z - 2 * step, z + 2 * step:
         top, sides = target.log_p(moved[None])[0], along_axes(target.log_p, moved, np.array([-widths, widths]))
         if not np.isfinite([top, *sides.ravel()]).all():
             return 0.0
-        bends = np.delete(2 * top - sides.sum(axis=0), column)
-        # A bend that has changed this much is a kink or a step, and no funnel.
-        log_widths.append(np.where((bends > 0.01) & (bends < 100), -0.5 * np.log(np.maximum(bends, 0.01)), np.nan))
+        bends = (2 * top - sides.sum(axis=0))[others]
+        log_widths.append(-0.5 * np.log(np.where(bends > 0, bends, np.nan)))
     return float(np.nansum(log_widths[1] - log_widths[0]))
 
 
-def _cut(target: Target, z: np.ndarray, column: int, axes: np.ndarray) -> Slice:
-    def log_p(part: np.ndarray) -> np.ndarray:
-        return target.log_p(np.insert(part, column, z[column], axis=1))
+class _Funnels:
+    """Funnels along some `columns`, in the coordinates of a `warp` that leaves those columns as they are.
 
-    return Slice(z[column], climb(log_p, np.delete(z, column), iterations=8, axes=axes, tolerance=0.3))
+    Slices run `across` some other columns. `outwards` (ndim,) holds a first step along each funnel, towards its mouth.
+    """
 
+    def __init__(
+        self, target: Target, warp: Warp, columns: list[int], across: np.ndarray, outwards: np.ndarray
+    ) -> None:
+        self.target, self.warp, self.columns, self.outwards = target, warp, columns, outwards
+        self.across = across
 
-def _is_measurable(mode: Mode) -> bool:
-    widths = np.sqrt(np.diag(mode.covariance))
-    thinnest = np.linalg.eigvalsh(mode.covariance / np.outer(widths, widths))[0]
-    return bool(mode.log_p > -np.inf and widths.min() > NARROWEST and thinnest > MAX_ELONGATION**-2)
+    def _log_p(self, y: np.ndarray) -> np.ndarray:
+        z = self.warp.backward(y)
+        return self.target.log_p(z) - self.warp.forward(z)[1]
 
+    def _widths(self, z: np.ndarray) -> np.ndarray:
+        return reaches(self._log_p, z).mean(axis=0)[self.across]
 
-def _walk(target: Target, column: int, known: list[Slice], stride: float) -> list[Slice]:
-    """Slices on from the last that is `known`, each close enough to the one before for their Gaussians to overlap."""
-    last, slices, drift = known[-1], list[Slice](), np.zeros(target.ndim - 1)
-    heaviest = max(mode.log_mass for _, mode in known)
-    for _ in range(MAX_SLICES):
-        if last.mode.log_mass < heaviest - FADED:
-            break
-        guess = np.insert(last.mode.z + drift * stride, column, last.place + stride)
-        new = _cut(target, guess, column, np.linalg.cholesky(last.mode.covariance).T)
-        if not _is_measurable(new.mode):
-            break
-        gain, rise = new.mode.log_mass - last.mode.log_mass, new.mode.log_p - last.mode.log_p
-        # Gaussians of n dimensions overlap while their volumes differ by less than about √n in ln.
-        change = max(abs(gain - rise) / np.sqrt(target.ndim), abs(gain) / MASS_STEP, 0.5)
-        if change < TOO_FAR or abs(stride) < SHORTEST_STRIDE:
-            drift, last, heaviest = (new.mode.z - last.mode.z) / stride, new, max(heaviest, new.mode.log_mass)
-            slices.append(new)
-        stride = float(np.clip(stride / min(change, 5), -LONGEST_STRIDE, LONGEST_STRIDE))
-    return slices
+    def _cut(self, z: np.ndarray, axes: np.ndarray) -> Slice | None:
+        """None if the slice is too thin to measure."""
 
+        def whole(parts: np.ndarray) -> np.ndarray:
+            points = np.tile(z, (len(parts), 1))
+            points[:, self.across] = parts
+            return points
 
-def _joined(target: Target, peak: Peak, column: int, slices: list[Slice]) -> Peak:
-    """Each slice is spread over the gap to its neighbours, along the line that joins their centres."""
-    means = np.array([np.insert(mode.z, column, place) for place, mode in slices])
-    log_p, log_masses = np.array([(mode.log_p, mode.log_mass) for _, mode in slices]).T
-    log_masses += np.log(np.gradient(means[:, column]))
-    others, covariances = np.delete(np.arange(target.ndim), column), np.zeros((len(slices), *2 * [target.ndim]))
-    covariances[:, others[:, None], others] = [mode.covariance for _, mode in slices]
-    variances, axes = np.linalg.eigh(covariances)
-    along = np.sqrt(variances[:, -1:]) * axes[:, :, -1]
-    lost = np.maximum(target.log_p(means + along), target.log_p(means - along)) < log_p - BENT
-    lost &= variances[:, -1] > THIN**2 * variances[:, 1]
-    # A walk inwards that ended before the evidence had faded leaves an unknown part of the neck beyond it.
-    tip = int(np.argmin(log_masses - log_p))
-    lost_masses = [*log_masses[lost], log_masses[tip] + np.log(len(slices)) if tip in (0, len(slices) - 1) else -np.inf]
-    heights = log_p + target.ndim * LOG_2PI / 2
-    strides = 0.7 * np.gradient(means, axis=0)
-    covariances = (covariances + strides[:, :, None] * strides[:, None, :]) * (1 + 1e-13 * np.eye(target.ndim))
-    return replace(
-        peak,
-        z=means[log_p.argmax()],
-        height=float(heights.max()),
-        shape=Mixture(normalise(log_masses) + 1e-300, means, covariances),
-        log_mass=log_sum(log_masses),
-        neck=Neck(column, heights, log_sum(np.array(lost_masses))),
-        # The top of a neck that rises all the way is its tip, where many likelihoods are singular.
-        topped=bool(log_p.argmax() in (0, len(slices) - 1)),
-    )
+        mode = climb(lambda parts: self._log_p(whole(parts)), z[self.across], iterations=8, axes=axes, tolerance=0.3)
+        widths = np.sqrt(np.diag(mode.covariance))
+        thinnest = np.linalg.eigvalsh(mode.covariance / np.outer(widths, widths))[0]
+        if mode.log_p > -np.inf and widths.min() > NARROWEST and thinnest > MAX_ELONGATION**-2:
+            return Slice(whole(mode.z[None])[0], mode.log_p, mode.covariance, mode.log_mass)
+        return None
+
+    def cut_all(self, tip: np.ndarray) -> dict[int, list[Slice]]:
+        """Each funnel's slices, from its tip to its mouth. A first pass finds where the others are to be held."""
+        z, necks = self.warp.forward(tip[None])[0][0], dict[int, list[Slice]]()
+        for _ in range(round(8 / LONGEST_STRIDE)):
+            if (widths := self._widths(z)).min() > WIDE_ENOUGH:
+                break
+            z[self.columns] += np.sign(self.outwards[self.columns]) * LONGEST_STRIDE / 2
+        if (start := self._cut(z, np.diag(widths))) is None:
+            return necks
+        for column in self.columns + self.columns[:-1]:
+            # Outwards first, so that the walk inwards knows how heavy the heaviest slice is.
+            outer = self._walk(start, column, self.outwards[column], start.log_mass)
+            heaviest = max([start, *outer], key=lambda cut: cut.log_mass)
+            necks[column] = [*self._walk(start, column, -self.outwards[column], heaviest.log_mass)[::-1], start, *outer]
+            start = heaviest
+        return necks
+
+    def _walk(self, last: Slice, column: int, stride: float, heaviest: float) -> list[Slice]:
+        """Slices on from the `last`, each close enough to the one before for their Gaussians to overlap."""
+        slices, heading = [], np.eye(self.target.ndim)[column]
+        for _ in range(MAX_SLICES):
+            if last.log_mass < heaviest - FADED:
+                break
+            if (new := self._cut(last.z + stride * heading, np.linalg.cholesky(last.covariance).T)) is None:
+                break
+            gain, rise = new.log_mass - last.log_mass, new.log_p - last.log_p
+            # Gaussians of n dimensions overlap while their volumes differ by less than about √n in ln.
+            change = max(
+                abs(gain - rise) / np.sqrt(len(self.across) / len(self.columns) + 1), abs(gain) / MASS_STEP, 0.5
+            )
+            if change < TOO_FAR or abs(stride) < SHORTEST_STRIDE:
+                heading, last, heaviest = (new.z - last.z) / stride, new, max(heaviest, new.log_mass)
+                slices.append(new)
+            stride = float(np.clip(stride / min(change, 5), -LONGEST_STRIDE, LONGEST_STRIDE))
+        return slices
+
+    def tapers(self, slices: list[Slice]) -> bool:
+        """Whether the slices grow higher as they grow narrower, by `LEAST_TAPER` along some axis. On a thin shell their
+        width changes too, but not their height."""
+        if len(slices) < 3:
+            return False
+        heaviest = max(cut.log_mass for cut in slices)
+        by_volume = sorted(slices, key=lambda cut: cut.log_mass - cut.log_p)
+        narrow, wide = by_volume[0], [cut for cut in by_volume if cut.log_mass > heaviest - FADED / 3][-1]
+        growth = self._widths(wide.z) / self._widths(narrow.z)
+        return bool(growth.max() > LEAST_TAPER and narrow.log_p - wide.log_p > np.log(LEAST_TAPER) + 1)
+
+    def joined(self, peak: Peak, necks: dict[int, list[Slice]]) -> Peak:
+        """Each slice is spread over the gap to its neighbours, along the line that joins their centres."""
+        strides = {c: np.gradient(np.array([cut.z for cut in necks[c]]), axis=0) for c in necks}
+        log_masses = {c: [cut.log_mass for cut in necks[c]] + np.log(np.abs(strides[c][:, c])) for c in necks}
+        held = {c: strides[c][np.argmax([cut.log_mass for cut in necks[c]])] for c in necks}
+        # How many times a funnel's evidence is that of a unit length of its heaviest slice.
+        lengths = {c: log_sum(log_masses[c]) - max(cut.log_mass for cut in necks[c]) for c in necks}
+        fixed = np.delete(np.arange(self.target.ndim), [*self.columns, *self.across])
+        variances = peak.shape.covariances[0, fixed, fixed]
+        log_fixed = float(np.log(2 * np.pi * variances).sum() / 2)
+        parts, tails = [], []
+        for column, slices in necks.items():
+            covariances = np.zeros((len(slices), self.target.ndim, self.target.ndim))
+            covariances[:, self.across[:, None], self.across] = [cut.covariance for cut in slices]
+            covariances[:, fixed, fixed] = variances
+            covariances += 0.5 * strides[column][:, :, None] * strides[column][:, None, :]
+            covariances += sum(np.outer(held[other], held[other]) for other in necks if other != column)
+            shares, means = normalise(log_masses[column]), np.array([cut.z for cut in slices])
+            parts.append(Mixture(shares + 1e-300, means, covariances * (1 + 1e-13 * np.eye(self.target.ndim))))
+            # A walk inwards that ended before the evidence had faded leaves an unknown part of the neck beyond it.
+            inside = np.cumsum(shares) - shares / 2 + shares[0] * len(slices)
+            tails.append(Tail(column, means[:, column], inside))
+        shape, column = Mixture.join(parts, np.ones(len(parts))), self.columns[-1]
+        centres = self.warp.backward(shape.means)
+        heights = self.target.log_p(centres) + self.target.ndim * LOG_2PI / 2
+        return replace(
+            peak,
+            z=centres[heights.argmax()],
+            height=float(heights.max()),
+            shape=shape,
+            log_mass=log_sum(log_masses[column]) + sum(lengths.values()) - lengths[column] + log_fixed,
+            neck=Neck(centres, heights, tuple(tails)),
+            warp=self.warp,
+            # The top of a neck that rises all the way is its tip, where many likelihoods are singular.
+            topped=len(necks) > 1 or bool(heights.argmax() == 0),
+        )

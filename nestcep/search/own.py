@@ -27,8 +27,9 @@ class OwnSearch(Search):
             return method
         return "a search that the budget cut short"
 
-    def survey(self) -> None:
+    def survey(self) -> list[str]:
         self.method = self._explore(0, 1)
+        return [] if self.found else self.doubts()
 
     def deepen(self, effort: int) -> None:
         before = self.target.calls

@@ -1,11 +1,13 @@
 """The shape and the evidence of the peak at which a climb ended."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from nestcep.densities.guide import Guide
 from nestcep.densities.mixture import Mixture
+from nestcep.densities.warp import Warp
 from nestcep.model.target import Target
 from nestcep.numerics.newton import climb
 from nestcep.numerics.weights import LOG_2PI, log_mean, normalise, power_for_size
@@ -18,31 +20,48 @@ DISTANCES, HALVINGS = np.geomspace(1e-9, 1, 10), 2
 # A peak that is this many times wider on one side than on the other leans on a wall or a step.
 LOPSIDED = 4.0
 NEWTON_STEPS = 5
+# The factor by which Laplace's approximation may overrate the narrow part of a funnel.
+LAPLACE_ERROR = 2.5
 # A shape is fitted again to its own draws while they show this much more mass, in ln Z, than it was given.
 UNDERRATED, MAX_REFITS = 1.5, 3
 
 
 @dataclass(frozen=True)
-class Neck:
-    """What a funnel adds to its peak, whose shape then has a component for each slice across the neck.
-
-    The neck runs along one `column`, and the slices' centres have these `heights`. `log_lost` is ln of the evidence in
-    the part of it that is too thin or bent for the slices to follow.
-    """
+class Tail:
+    """A funnel along one `column`: the `places` of its slices from tip to mouth, and the share of its evidence that
+    Laplace's approximation puts `inside` each, on the side of the tip."""
 
     column: int
+    places: np.ndarray
+    inside: np.ndarray
+
+    def cut_off(self, z: np.ndarray, weights: np.ndarray) -> float:
+        """The share of the funnel that weighted posterior points lack, where they lack far more than that
+        approximation could be wrong by."""
+        outwards = np.sign(self.places[-1] - self.places[0])
+        order = np.argsort(depths := outwards * z[:, self.column])
+        seen = np.append(0, np.cumsum(weights[order]))[np.searchsorted(depths[order], outwards * self.places)]
+        return float(np.max(np.where(seen < self.inside / LAPLACE_ERROR, self.inside - seen, 0)))
+
+
+@dataclass(frozen=True)
+class Neck:
+    """What funnels add to their peak, whose shape then has a component for each slice: the slices' `centres` in z and
+    their `heights`, and each funnel's `Tail`."""
+
+    centres: np.ndarray
     heights: np.ndarray
-    log_lost: float
+    tails: tuple[Tail, ...]
 
 
 @dataclass(frozen=True)
 class Peak:
     """A local maximum at `z` (ndim,), where a climb has this `height`.
 
-    `widths` (ndim,) are its reaches along the axes, on the narrower side. `shape` follows the posterior about it, and
-    `log_mass` is a rough ln of its evidence. `irregular` counts the coordinates in which it is flat or leans on a wall,
-    so that climbs end anywhere across it. It is `followed` once it has been tried for a neck and for symmetries, and
-    `topped` once it has been tried for a spike.
+    `widths` (ndim,) are its reaches along the axes, on the narrower side. `shape` follows the posterior about it, after
+    the `warp`, and `log_mass` is a rough ln of its evidence. `irregular` counts the coordinates in which it is flat or
+    leans on a wall, so that climbs end anywhere across it. It is `followed` once it has been tried for a neck and for
+    symmetries, and `topped` once it has been tried for a spike.
     """
 
     z: np.ndarray
@@ -54,38 +73,51 @@ class Peak:
     followed: bool = False
     topped: bool = False
     neck: Neck | None = None
+    warp: Warp = field(default_factory=Warp)
 
     def holds(self, z: np.ndarray, heights: np.ndarray, *, plainly: bool = False) -> np.ndarray:
         """Which of the points (n, ndim) are on this peak: those no higher than it and well inside it, and, unless
         they must be on it `plainly`, those further out that are about as low as its slope would make them."""
-        ndim, drop = self.shape.ndim, self.height - heights
+        ndim, drop, z = self.shape.ndim, self.height - heights, self.warp.forward(z)[0]
         limit = (ndim + 1) / 4 + 3 * self.irregular
-        if self.neck is not None:  # a point further up the neck than the last slice is as good as on that one
-            column, z, limit = self.neck.column, z.copy(), limit + 2
-            nearest = z[:, column].clip(self.shape.means[:, column].min(), self.shape.means[:, column].max())
-            drop, z[:, column] = np.where(nearest != z[:, column], 0, drop), nearest
+        if self.neck is not None:
+            return self._in_funnel(z, drop, limit + 2 if plainly else limit + 4 * ndim + 20)
         if not plainly:
             limit = np.minimum(limit + 3 + 4 * drop, limit + 4 * ndim + 20)
         return (self.shape.squared_radii(z).min(axis=0) < limit) & (drop > -1)
 
+    def _in_funnel(self, z: np.ndarray, drop: np.ndarray, limit: float) -> np.ndarray:
+        """A point further up a neck than the last slice is as good as on that one, however high it is. Several funnels
+        are cut one at a time, so a point needs to be within only one's slices."""
+        assert self.neck is not None
+        held, beyond = np.zeros(len(z), bool), len(self.neck.tails) > 1
+        for tail in self.neck.tails:
+            moved, centre = z.copy(), self.shape.means[self.shape.weights.argmax()]
+            for other in self.neck.tails:
+                moved[:, other.column] = centre[other.column]
+            moved[:, tail.column] = z[:, tail.column].clip(tail.places.min(), tail.places.max())
+            within = self.shape.squared_radii(moved).min(axis=0) < limit
+            held |= within & (beyond | (drop > -1) | (moved[:, tail.column] != z[:, tail.column]))
+        return held
 
-def reaches(target: Target, z: np.ndarray) -> np.ndarray:
+
+def reaches(log_p: Callable[[np.ndarray], np.ndarray], z: np.ndarray) -> np.ndarray:
     """How far (2, ndim) each coordinate can be lowered, and raised, before ln(L π) falls by `DROP`."""
-    floor, sides = target.log_p(z[None])[0] - DROP, np.array([[-1.0], [1.0]])
+    floor, sides = log_p(z[None])[0] - DROP, np.array([[-1.0], [1.0]])
     # The first fall counts, since further out there may be another peak.
     offsets = np.broadcast_to(DISTANCES[:, None, None] * sides, (len(DISTANCES), 2, len(z)))
-    inside = along_axes(target.log_p, z, offsets.reshape(-1, len(z))).reshape(offsets.shape) > floor
+    inside = along_axes(log_p, z, offsets.reshape(-1, len(z))).reshape(offsets.shape) > floor
     factor = np.sqrt(DISTANCES[1] / DISTANCES[0])
     reach = DISTANCES[0] * factor ** (2 * np.logical_and.accumulate(inside).sum(axis=0) - 1.0)
     for _ in range(HALVINGS):
         factor = np.sqrt(factor)
-        reach *= np.where(along_axes(target.log_p, z, sides * reach) > floor, factor, 1 / factor)
+        reach *= np.where(along_axes(log_p, z, sides * reach) > floor, factor, 1 / factor)
     return reach
 
 
 def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Generator) -> Peak:
     """A Gaussian from the peak's curvature, or from its width along each axis where it is not smooth."""
-    below, above = reaches(target, z)
+    below, above = reaches(target.log_p, z)
     mean, widths = z + (above - below) / 2, (above + below) / 2
     flat = along_axes(target.log_l, z, (mean - z + widths / 2)[None])[0] == target.log_l(z[None])
     smooth = np.flatnonzero(~flat & (np.abs(np.log(above / below)) < np.log(LOPSIDED)))
@@ -112,25 +144,25 @@ def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Ge
     peak = Peak(
         mean if at_mean > at_end else z, height, np.minimum(below, above), shape, top + log_volume, len(z) - len(smooth)
     )
-    return _weighed(target, peak, top, rng)
+    return weighed(target, peak, rng)
 
 
-def _weighed(target: Target, peak: Peak, top: float, rng: np.random.Generator) -> Peak:
+def weighed(target: Target, peak: Peak, rng: np.random.Generator) -> Peak:
     """The peak with its mass from importance draws, since Laplace's can be far too low at a cusp or on heavy tails."""
-    ndim = target.ndim
+    ndim, shape = target.ndim, peak.shape
     for _ in range(MAX_REFITS):
-        if target.remaining < (size := 40 + 10 * ndim):
+        if target.remaining < (size := (40 + 10 * ndim) * min(shape.size, 10)):
             break
-        guide = Guide(peak.shape)
+        guide = Guide(shape, peak.warp)
         z = guide.sample(size, rng)
-        log_p = target.log_p(z)
+        log_p, radii = target.log_p(z), shape.squared_radii(peak.warp.forward(z)[0]).min(axis=0)
         # Draws that land on a higher peak, or far away, say nothing of this one.
-        own = (log_p < top + 1) & (peak.shape.squared_radii(z)[0] < 100 * ndim)
+        own = (log_p + ndim * LOG_2PI / 2 < peak.height + 1) & (radii < 100 * ndim)
         log_w = np.where(own, log_p - guide.log_density(z), -np.inf)
-        underrated, peak = log_mean(log_w) > peak.log_mass + UNDERRATED, replace(peak, log_mass=log_mean(log_w))
+        underrated = log_mean(log_w) > peak.log_mass + UNDERRATED
+        peak = replace(peak, shape=shape, log_mass=log_mean(log_w))
         if not underrated or np.isfinite(log_w).sum() < 10:
             break
-        weights = normalise(power_for_size(log_w, len(z) / 8) * log_w)
-        stretch = weights @ peak.shape.squared_radii(z)[0] / ndim
-        peak = replace(peak, shape=Mixture(np.ones(1), peak.shape.means, stretch * peak.shape.covariances))
+        stretch = normalise(power_for_size(log_w, len(z) / 8) * log_w) @ radii / ndim
+        shape = Mixture(shape.weights, shape.means, stretch * shape.covariances)
     return peak

@@ -45,7 +45,8 @@ def _flank(target: Target, z: np.ndarray, column: int) -> float:
     u = to_cube(z[column]) + np.array([-DISTANCES, DISTANCES])
     points = np.tile(z, (u.size + 1, 1))
     points[1:, column] = from_cube(u.clip(1e-12, 1 - 1e-12)).ravel()
-    log_l = target.log_l(points)
+    if (log_l := target.log_l(points))[0] == -np.inf:
+        return np.inf
     drops = np.where((u > 0) & (u < 1), log_l[0] - log_l[1:].reshape(u.shape), np.inf)
     level = (drops[:, :-1] > 1) & (drops[:, :-1] < np.inf) & (drops[:, 1:] < 1.02 * drops[:, :-1])
     flanks = np.where(level, DISTANCES[:-1], np.inf).min(axis=1)

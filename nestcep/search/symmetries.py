@@ -17,10 +17,15 @@ SAME = 1e-5
 TEST_POINTS, KEYS = 4, 50
 
 
+def same_values(log_l: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """Where finite values of ln L are matched by those at the points' images."""
+    return np.abs(images - log_l) < SAME * np.minimum(1 + np.abs(log_l), 1000) + 1e-12 * np.abs(log_l)
+
+
 def find_symmetry(target: Target, peak: Peak, rng: np.random.Generator) -> Symmetry:
     """The symmetries of the likelihood that carry this peak to another place."""
     main = int(peak.shape.weights.argmax())
-    top, root = peak.shape.means[main], peak.shape.roots[main]
+    top, root = peak.warp.backward(peak.shape.means)[main], peak.shape.roots[main]
     # The peak may be its own image by chance, so a symmetry must also hold at points scattered about it.
     points = top + rng.standard_normal((TEST_POINTS, target.ndim)) @ root.T / 2
     log_l = target.log_l(points)
@@ -33,11 +38,11 @@ def find_symmetry(target: Target, peak: Peak, rng: np.random.Generator) -> Symme
         rows = np.arange(len(orders))
         for point, value in zip(points, log_l, strict=True):
             images = target.log_l(signs[rows] * point[orders[rows]])
-            rows = rows[np.abs(images - value) < SAME * min(1 + abs(value), 1000)]
+            rows = rows[same_values(value, images)]
         return np.isin(np.arange(len(orders)), rows)
 
     def moving(images: np.ndarray) -> np.ndarray:
-        return peak.shape.squared_radii(images).min(axis=0) > APART**2
+        return peak.shape.squared_radii(peak.warp.forward(images)[0]).min(axis=0) > APART**2
 
     flips = 1 - 2 * np.eye(target.ndim)
     mirrors = holding(np.tile(np.arange(target.ndim), (target.ndim, 1)), flips)

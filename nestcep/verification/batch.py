@@ -46,6 +46,24 @@ class Batch:
         """Whether no draw has any weight."""
         return not self.pooled.log_w.max() > -np.inf
 
+    def heaviest(self) -> Draws:
+        """The draws that each hold over `HEAVY` of the weight, with ln of the evidence that each stands for."""
+        rows, pooled = np.flatnonzero(normalise(self.pooled.log_w) > HEAVY), self.pooled
+        return Draws(
+            pooled.z[rows], pooled.collapsed[rows], pooled.log_l[rows], pooled.log_w[rows] - np.log(len(pooled))
+        )
+
+    def unexplained(self, earlier: Draws, guide: Density) -> float:
+        """The share of Z that an `earlier` batch's `heaviest` draws stand for, and that this batch of the `guide`
+        could not have met."""
+        if self.is_empty or not len(earlier):
+            return 0.0
+        log_z = log_mean(self.pooled.log_w)
+        log_shares = (
+            log_weights(earlier.z, earlier.log_l, guide.log_density(earlier.z)) - log_z - np.log(len(self.pooled))
+        )
+        return float(np.exp(np.minimum(earlier.log_w - log_z, 0))[log_shares > np.log(HEAVY)].sum())
+
     def _ratios(self, most: np.ndarray | float) -> np.ndarray:
         """The posterior's density over each guide's (2, n), cut off at `most`."""
         return np.exp(np.minimum(self.log_w - log_mean(self.pooled.log_w), np.log(most)))

@@ -26,7 +26,7 @@ def survey(model: Model, settings: Settings, history: History) -> Evidence:
     target, rng = work.target, work.rng
     with target.allowing(plan.SURVEY_SHARE * target.remaining):
         with target.allowing(target.remaining / 2):
-            work.search.survey()
+            doubts = work.search.survey()
         guide = work.found_by(0)[0]
         for effort in range(1, TRIES + 1):
             draws = guide.draw(target, int(min(DRAWS * effort, target.remaining / 2)), rng, full=True)
@@ -42,7 +42,7 @@ def survey(model: Model, settings: Settings, history: History) -> Evidence:
         run = run_guided(
             target, guide, draws.log_w, rng, engine=settings.engine, n_live=0, full=False, remainder=REMAINDER
         )
-    problems += rules.unfinished(run)
+    problems += rules.unfinished(run) + doubts
     if run is not None:
         estimates = {"nested": nested(run)} | estimates
     work.rounds.append(Round("a coarse run", estimates, problems))

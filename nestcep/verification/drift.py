@@ -20,8 +20,8 @@ STAGES, STEPS = 3, 8
 CALLS_PER_CHAIN = 1 + STAGES * STEPS
 # Under a small budget the chains are made shorter before they are made fewer than this.
 FEWEST_CHAINS = 20
-# A chain has drifted when its weight is this many times that of the heaviest start.
-HEAVIER = 3.0
+# A chain has drifted when its weight is this many times that quantile of the starts' weights.
+HEAVIER, HEAVY_STARTS = 3.0, 0.995
 MAX_STRAYS = 30
 
 
@@ -37,7 +37,7 @@ class Drift:
 def run_chains(target: Target, guide: Density, draws: Draws, symmetry: Symmetry, rng: np.random.Generator) -> Drift:
     """As many chains as the calls allow, from samples of the guide's `draws`.
 
-    If those samples are right, the chains stay like them, and about one at most is heavier than all the starts.
+    If those samples are right, the chains stay like them, and about as few are far heavier than the rest.
     """
 
     def log_w(walkers: Walkers) -> np.ndarray:
@@ -50,12 +50,14 @@ def run_chains(target: Target, guide: Density, draws: Draws, symmetry: Symmetry,
     if not (size := len(z)):
         return Drift(0)
     walkers, mover = Walkers(z, log_l, np.full(size, 1 / size)), Mover(target, rng)
-    limit, strayed, places = log_w(walkers).max() + np.log(HEAVIER), 0.0, [z[:0]]
+    at_first = np.sort(log_w(walkers))
+    limit = at_first[int(HEAVY_STARTS * (size - 1))] + np.log(HEAVIER)
+    strayed, places = 0.0, [z[:0]]
     for stage in range(STAGES):
         if (steps := int(min(STEPS, target.remaining / size / (STAGES - stage)))) > 0:
             walkers = mover.advance(walkers, np.ones(size), lambda log_l: log_l, size, steps)
             heavy = log_w(walkers) > limit
-            strayed = max(strayed, size * walkers.weights @ heavy)
+            strayed = max(strayed, size * walkers.weights @ heavy - 2 * np.sum(at_first > limit))
             places.append(walkers.z[heavy])
     if not len(strays := np.vstack(places)[-MAX_STRAYS:]):
         return Drift(size)

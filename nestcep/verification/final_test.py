@@ -1,6 +1,6 @@
 """The final test of two frozen guides: an engine run, one fresh batch of draws, and chains from its samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.importance_sampling import MAX_DRAWS, collapse_cost, draws_needed, mean_weight
 from nestcep.estimators.nested_sampling import nested
 from nestcep.model.joint_prior import CubeTransform
-from nestcep.model.target import Z_WALL
+from nestcep.model.target import Z_WALL, Draws
 from nestcep.numerics.weights import normalise
 from nestcep.verification import plan, rules
 from nestcep.verification.batch import Batch
@@ -73,8 +73,12 @@ def _freeze(work: Work, guides: list[Density], effort: int) -> _Frozen:
     return _Frozen([Blend.evenly(*guides)] * 2, [size, size], CHAINS_PER_DRAW * fewest, pilot.pooled.log_w, found_once)
 
 
-def final_test(work: Work, guides: list[Density], effort: int, first_call: int) -> FinalTest:
-    """Judge the two sides' guides, whose fitting began at the count `first_call`."""
+def final_test(work: Work, guides: list[Density], effort: int, first_call: int, earlier: list[Draws]) -> FinalTest:
+    """Judge the two sides' guides, whose fitting began at the count `first_call`.
+
+    `earlier` holds the heaviest draws of the rounds that failed. Without them, trying until a batch passes would pick
+    one that happened to miss a heavy place.
+    """
     target, rng = work.target, work.rng
     frozen = _freeze(work, guides, effort)
     guides, n_live = frozen.guides, LIVE_POINTS // guides[0].appetite
@@ -97,6 +101,8 @@ def final_test(work: Work, guides: list[Density], effort: int, first_call: int) 
         estimates["importance"].diagnostics["collapse_cost"] = collapse_cost(target, batch.sides[1], COLLAPSE_DRAWS)
     estimates |= work.history.outside
     adopted = rules.adopt(mean_weight(batch.pooled.log_w), estimates)
+    unexplained = max((batch.unexplained(draws, both) for draws in earlier), default=0.0)
+    adopted = replace(adopted, log_z_err=float(np.hypot(adopted.log_z_err, unexplained / 2)))
     problems = rules.integral_problems(adopted, estimates, work.settings.target_error)
     problems += rules.drifted(drift) + rules.unfinished(run)
     if isinstance(target.model.prior, CubeTransform) and not batch.is_empty:

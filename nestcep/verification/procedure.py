@@ -11,6 +11,8 @@ from nestcep.engines.guided import adapter
 from nestcep.errors import Declined
 from nestcep.estimators.estimate import Estimate
 from nestcep.model.model import Model
+from nestcep.model.target import Draws
+from nestcep.numerics.weights import LOG_2PI, log_standard_normal, normalise
 from nestcep.results.evidence import PROVISIONAL, UNVERIFIED, VERIFIED, Evidence, Round
 from nestcep.search.interface import SIDES
 from nestcep.search.landscape import Reached, reached_by
@@ -49,6 +51,7 @@ class Verification(Work):
         # The one guide of both sides, while the search is too shallow for two to be of use.
         self.shared: Density | None = None
         self.plain: dict[str, Estimate] = {}
+        self.heavy_draws: list[Draws] = []
         # Whether the search has gone on since the guides were fitted.
         self.searched = False
 
@@ -57,7 +60,7 @@ class Verification(Work):
             self._run_plain()
         self._attempt(deepen=True)
         while True:
-            if not self.test.problems and not rules.found_once(self.test.found_once):
+            if not self._problems() and not rules.found_once(self.test.found_once):
                 self._extend_search()
                 if not self._problems() and (self.search.doubts() or self.shared is None):
                     break
@@ -87,8 +90,10 @@ class Verification(Work):
                 self.searched = True
         method = self.search.method if self.searched else "each guide refitted to its own draws, and wider"
         first_call = target.calls
-        self.test = test = final_test(self, self._fit_guides(effort), effort, first_call)
-        if self.settings.checks and not test.problems:
+        self.test = test = final_test(self, self._fit_guides(effort), effort, first_call, self.heavy_draws)
+        self.heavy_draws.append(test.batch.heaviest())
+        self._follow_clues()
+        if self.settings.checks and not self._problems():
             samples = self.samples(test.batch.pooled, SAMPLES)
             checked = run_estimators(target, samples, self.settings.checks, self.rng, self.declined)
             estimates = test.estimates | self.plain | checked
@@ -96,6 +101,21 @@ class Verification(Work):
         if target.use_full:
             method += ", full likelihood"
         self.rounds.append(Round(method, self.test.estimates | self.plain, self._problems() + self._doubts()))
+
+    def _follow_clues(self) -> None:
+        """Climb from any point that a call met far above the posterior's draws and the known peaks. For the general
+        search, also from the draws with outsize weights: each may have chanced on a mode."""
+        target, draws, landscape = self.target, self.test.batch.pooled, self.search.landscape
+        clues = list(target.outsize) if self.model.explorer is None else []
+        target.outsize.clear()
+        # A Gaussian's peak is ndim / 2 above its typical draw.
+        usual = np.max(draws.log_l + log_standard_normal(draws.z)) + target.ndim / 2
+        known = landscape.ends.height.max(initial=-np.inf) - target.ndim * LOG_2PI / 2
+        if target.highest[0] > max(usual, known) + 1:
+            clues.append(target.highest[1])
+        heavy = len(landscape.heavy())
+        self.search.follow_clues(np.reshape(clues, (-1, target.ndim)))
+        self.searched |= len(landscape.heavy()) > heavy or self._uncovered() > rules.UNREACHED_LIMIT
 
     def _fit_guides(self, effort: int) -> list[Density]:
         calls = plan.ADAPTATION_SHARE * self.target.remaining
@@ -123,12 +143,14 @@ class Verification(Work):
 
     def _extend_search(self) -> None:
         """Spend what is left of a budget on a search that it cut short, while that finds nothing new."""
-        crumbs = plan.CRUMBS * (self.settings.max_calls or np.inf)
+        crumbs = plan.CRUMBS * (self.settings.max_calls or 0)
         while self.target.remaining > crumbs and self.search.doubts() and not self._problems():
-            with self.target.allowing(max(plan.EXTENSION_SHARE * self.target.remaining, crumbs)):
-                if not self.search.extend():
-                    break
-            self.searched = True
+            before, allowed = self.target.calls, max(plan.EXTENSION_SHARE * self.target.remaining, crumbs)
+            with self.target.allowing(allowed):
+                self.search.extend()
+            self.searched |= self.target.calls > before
+            if self.target.calls - before < allowed / 10:  # it ended by its own limits, and not by the budget's
+                break
         self.rounds[-1] = replace(self.rounds[-1], problems=self._problems() + self._doubts())
 
     def _log_share(self, log_mass_of: Callable[[Reached], float]) -> float:
@@ -137,10 +159,16 @@ class Verification(Work):
             return -np.inf
         return log_mass_of(reached_by(Blend.evenly(*self.test.guides), log_z)) - log_z
 
+    def _uncovered(self) -> float:
+        """The rough evidence of the known peaks that the tested guides do not cover, over the adopted one."""
+        landscape, draws = self.search.landscape, self.test.batch.pooled
+        beyond = np.exp(min(self._log_share(landscape.log_mass_beyond), 700))
+        return max(float(beyond), landscape.share_cut_off(draws.z, normalise(draws.log_w)))
+
     def _problems(self) -> list[str]:
         """What is wrong with the integral."""
-        if self._log_share(self.search.landscape.log_mass_beyond) > np.log(rules.UNREACHED_LIMIT):
-            return [*self.test.problems, "climbs found peaks that the guides do not cover"]
+        if self._uncovered() > rules.UNREACHED_LIMIT:
+            return [*self.test.problems, "climbs found a peak or a funnel's neck that the guides do not cover"]
         return self.test.problems
 
     def _doubts(self) -> list[str]:
@@ -154,7 +182,7 @@ class Verification(Work):
         """Long tails, or a poor collapse, call for better guides before they call for a new search."""
         if self.test.found_once > (THIN_EDGE if len(self.rounds) == 1 else rules.UNREACHED_LIMIT):
             return False
-        if self.searched or self.shared is not None:
+        if self.shared is not None or (self.searched and not self.search.doubts()):
             return True
         names = rules.SIDE_ESTIMATES if self.target.use_full else self.test.estimates
         return len(self.rounds) == 1 and not rules.disagreement({name: self.test.estimates[name] for name in names})
@@ -177,8 +205,8 @@ class Verification(Work):
         spent = self.target.remaining < max(plan.SPENT * budget, plan.FEWEST_FOR_A_ROUND) < np.inf
         if problems:
             adopted = rules.widen(adopted, test.estimates.values())
-            if (beyond := self._log_share(self.search.landscape.log_mass_beyond)) > np.log(rules.UNREACHED_LIMIT):
-                gain = float(np.logaddexp(0, beyond))
+            if (uncovered := self._uncovered()) > rules.UNREACHED_LIMIT:
+                gain = float(np.log1p(uncovered))
                 adopted = Estimate(adopted.log_z + gain, float(np.hypot(adopted.log_z_err, min(gain, ROUGH_MASS))))
             advice = f"{MORE_CALLS}, or ask for a larger target_error." if spent else HARD_SHAPE
             verdict, sentences = UNVERIFIED, [f"After {len(self.rounds)} round(s), {'; '.join(problems)}."]
