@@ -13,11 +13,15 @@ STEP_LENGTHS = np.array([4, 2, 1.4, 1, 0.7, 0.4, 0.2, 0.1, 0.03, 0.01, 1e-3])
 
 @dataclass(frozen=True)
 class Mode:
-    """A maximum at z (ndim,) of height `log_p`, with the inverse of its curvature (ndim, ndim)."""
+    """A maximum at z (ndim,) of height `log_p`, with the inverse of its curvature (ndim, ndim).
+
+    It has not `settled` if the iterations ran out, as they do against a wall, and then that curvature means little.
+    """
 
     z: np.ndarray
     log_p: float
     covariance: np.ndarray
+    settled: bool
 
     @property
     def log_mass(self) -> float:
@@ -42,7 +46,7 @@ def climb(
     first, second = np.triu_indices(ndim, 1)
     unit = np.eye(ndim)
     stencil = PROBE * np.vstack([unit, unit[first] + unit[second]])
-    axes, log_p = 1e-3 * unit if axes is None else axes, -np.inf
+    axes, log_p, settled = 1e-3 * unit if axes is None else axes, -np.inf, False
     for _ in range(iterations):
         values = function(z + np.vstack([np.zeros(ndim), stencil, -stencil]) @ axes)
         log_p = values[0]
@@ -62,6 +66,6 @@ def climb(
         gains = function(trials) - log_p
         if gains.max() > 0:
             z, log_p = trials[gains.argmax()], log_p + gains.max()
-        if gains.max() < tolerance and np.abs(np.log(eigenvalues)).max() < 3:
+        if settled := bool(gains.max() < tolerance and np.abs(np.log(eigenvalues)).max() < 3):
             break
-    return Mode(z, float(log_p), axes.T @ axes * (1 + 1e-13 * unit) + 1e-26 * unit)
+    return Mode(z, float(log_p), axes.T @ axes * (1 + 1e-13 * unit) + 1e-26 * unit, settled)

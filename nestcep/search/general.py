@@ -11,7 +11,7 @@ from nestcep.model.joint_prior import locate
 from nestcep.model.target import Target
 from nestcep.search import scans
 from nestcep.search.interface import SIDES, Search
-from nestcep.search.landscape import MANY_PEAKS, MAX_PEAKS, UNOWNED, reached_by
+from nestcep.search.landscape import HEAVY, MANY_PEAKS, MAX_PEAKS, UNOWNED, reached_by
 from nestcep.search.populations import POPULATIONS, usual_walkers
 from nestcep.search.stalls import STANDS_FOR_IMPOSSIBLE, climb_again_where_rough, leave_the_floor
 
@@ -174,14 +174,18 @@ class GeneralSearch(Search):
 
     def _insecure(self) -> list[int]:
         """The heavy peaks that too few searches have reached, unless they are only bumps on one that enough have."""
-        landscape, heavy = self.landscape, self.landscape.heavy()
+        # On a ridge or a shell the peaks hold little of the evidence, and the populations know better what the whole is.
+        landscape = self.landscape
+        whole = min((cloud.log_z for clouds in self.clouds for cloud in clouds), default=-np.inf)
+        least = whole - landscape.symmetry.log_copies + np.log(HEAVY)
+        heavy = [index for index in landscape.heavy() if landscape.peaks[index].log_mass > least]
         secure = [landscape.peaks[index] for index in heavy if self._is_secure(index)]
         reached = [reached_by(Guide(peak.shape, peak.warp), peak.log_mass) for peak in secure]
         return [
             index
             for index, peak in ((index, landscape.peaks[index]) for index in heavy)
             if not any(peak is other for other in secure)
-            and not any(reaches(peak.z[None], np.array([peak.height]))[0] for reaches in reached)
+            and not any(reaches(peak.z[None], np.array([peak.true_height]))[0] for reaches in reached)
         ]
 
     def _is_secure(self, index: int) -> bool:
@@ -190,7 +194,7 @@ class GeneralSearch(Search):
         finders, peak = self.landscape.finders_of(index), self.landscape.peaks[index]
         if len(finders) >= FINDERS or np.isin(self.given, finders).sum() == len(SIDES):
             return True
-        return bool(self._is_familiar(peak.z[None], np.array([peak.height]))[0])
+        return bool(self._is_familiar(peak.z[None], np.array([peak.true_height]))[0])
 
     def _is_familiar(self, z: np.ndarray, heights: np.ndarray) -> np.ndarray:
         return self.populations_reach(z, heights) & (not self.rugged)

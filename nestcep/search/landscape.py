@@ -271,7 +271,9 @@ class Landscape:
         """A rough ln of the evidence in the measured peaks, and the slices of necks, that are not `reached`."""
         log_masses = [np.array([-np.inf])]
         if plain := [peak for peak in self.peaks if peak.neck is None]:
-            z, heights, masses = (np.array([getattr(p, name) for p in plain]) for name in ("z", "height", "log_mass"))
+            z, heights, masses = (
+                np.array([getattr(p, name) for p in plain]) for name in ("z", "true_height", "log_mass")
+            )
             log_masses.append(masses[~reached(z, heights)])
         for peak in self.peaks:
             if peak.neck is not None:

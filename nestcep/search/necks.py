@@ -31,7 +31,7 @@ NARROWEST, MAX_ELONGATION = 1e-12, 1e6
 # The walk along the neck ends where the evidence of a slice has fallen this far, in ln, below the largest.
 FADED = 9.0
 # The change of that evidence from one slice to the next that the walk aims for, and the limits of its step in z.
-MASS_STEP, SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 1e-3, 0.5
+MASS_STEP, SHORTEST_STRIDE, LONGEST_STRIDE = 1.5, 1e-8, 0.5
 # A step that changes the slice this many times more than was aimed for is taken again, shorter.
 TOO_FAR = 1.4
 # Coordinates that are narrower than this at the tip are unbent.
@@ -118,7 +118,7 @@ class _Funnels:
         return reaches(self._log_p, z).mean(axis=0)[self.across]
 
     def _cut(self, z: np.ndarray, axes: np.ndarray) -> Slice | None:
-        """None if the slice is too thin to measure."""
+        """None if the slice is too thin to measure, or leans on a wall."""
 
         def whole(parts: np.ndarray) -> np.ndarray:
             points = np.tile(z, (len(parts), 1))
@@ -128,7 +128,7 @@ class _Funnels:
         mode = climb(lambda parts: self._log_p(whole(parts)), z[self.across], iterations=8, axes=axes, tolerance=0.3)
         widths = np.sqrt(np.diag(mode.covariance))
         thinnest = np.linalg.eigvalsh(mode.covariance / np.outer(widths, widths))[0]
-        if mode.log_p > -np.inf and widths.min() > NARROWEST and thinnest > MAX_ELONGATION**-2:
+        if mode.settled and widths.min() > NARROWEST and thinnest > MAX_ELONGATION**-2:
             return Slice(whole(mode.z[None])[0], mode.log_p, mode.covariance, mode.log_mass)
         return None
 
@@ -153,7 +153,7 @@ class _Funnels:
         """Slices on from the `last`, each close enough to the one before for their Gaussians to overlap."""
         slices, heading = [], np.eye(self.target.ndim)[column]
         for _ in range(MAX_SLICES):
-            if last.log_mass < heaviest - FADED:
+            if last.log_mass < heaviest - FADED or abs(stride) < SHORTEST_STRIDE:
                 break
             if (new := self._cut(last.z + stride * heading, np.linalg.cholesky(last.covariance).T)) is None:
                 break
@@ -162,7 +162,7 @@ class _Funnels:
             change = max(
                 abs(gain - rise) / np.sqrt(len(self.across) / len(self.columns) + 1), abs(gain) / MASS_STEP, 0.5
             )
-            if change < TOO_FAR or abs(stride) < SHORTEST_STRIDE:
+            if change < TOO_FAR:
                 heading, last, heaviest = (new.z - last.z) / stride, new, max(heaviest, new.log_mass)
                 slices.append(new)
             stride = float(np.clip(stride / min(change, 5), -LONGEST_STRIDE, LONGEST_STRIDE))
@@ -208,6 +208,7 @@ class _Funnels:
             peak,
             z=centres[heights.argmax()],
             height=float(heights.max()),
+            true_height=float(heights.max()),
             shape=shape,
             log_mass=log_sum(log_masses[column]) + sum(lengths.values()) - lengths[column] + log_fixed,
             neck=Neck(centres, heights, tuple(tails)),

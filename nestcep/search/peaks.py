@@ -56,7 +56,8 @@ class Neck:
 
 @dataclass(frozen=True)
 class Peak:
-    """A local maximum at `z` (ndim,), where a climb has this `height`.
+    """A local maximum at `z` (ndim,), where a climb has this `height`. Its `true_height` is ln L − z² / 2 in all
+    the coordinates, the flat ones too.
 
     `widths` (ndim,) are its reaches along the axes, on the narrower side. `shape` follows the posterior about it, after
     the `warp`, and `log_mass` is a rough ln of its evidence. `irregular` counts the coordinates in which it is flat or
@@ -66,6 +67,7 @@ class Peak:
 
     z: np.ndarray
     height: float
+    true_height: float
     widths: np.ndarray
     shape: Mixture
     log_mass: float
@@ -142,7 +144,13 @@ def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Ge
     top, log_volume = max(at_end, at_mean), len(z) * LOG_2PI / 2 - shape.log_heights[0]
     height = max(height, at_mean + (len(z) * LOG_2PI + mean[flat] @ mean[flat]) / 2)
     peak = Peak(
-        mean if at_mean > at_end else z, height, np.minimum(below, above), shape, top + log_volume, len(z) - len(smooth)
+        mean if at_mean > at_end else z,
+        height,
+        top + len(z) * LOG_2PI / 2,
+        np.minimum(below, above),
+        shape,
+        top + log_volume,
+        len(z) - len(smooth),
     )
     return weighed(target, peak, rng)
 
