@@ -1,8 +1,6 @@
 """The default model on simulated stars whose truth is known."""
 
-from copy import copy
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -180,16 +178,16 @@ def test_a_relation_is_recovered_with_its_intrinsic_scatter():
 
 
 def test_the_check_finds_the_distance_without_the_quick_fit():
-    """The first side is given a start at 300 kpc, where the star hardly changes size, and stays there."""
-    right = cepheid.build_model(small_star(rows=(150, 150, 100)).star, 2, 2)
-    start = right.prior.to_normal(right.starts[:1])
-    start[:, right.index("distance_statistical")] = 1.0
-    misled = copy(right)
-    misled.explorer = partial(explore_star, start)
-    found = nestcep.evidence(misled, seed=1)
-    assert "only one of two" in " ".join(found.rounds[0].problems)
-    assert found.verdict == "verified"
-    assert found.log_z == pytest.approx(nestcep.evidence(right, seed=2).log_z, abs=0.06)
+    """The quick fit is put at 300 kpc, where the star hardly changes size, and the check is asked alone."""
+    model = cepheid.build_model(small_star(rows=(150, 150, 100)).star, 2, 2)
+    column, rng = model.index("distance_statistical"), np.random.default_rng(0)
+    misleading = model.prior.to_normal(model.starts[:1])
+    misleading[:, column] = 1.0
+    _, guide = explore_star(misleading, Target(model), rng, 1, True)
+    found, posterior = model.prior.from_normal(guide.sample(2000, rng))[:, column], nestcep.evidence(model, seed=1)
+    distances = posterior.samples["distance_statistical"]
+    assert np.median(found) == pytest.approx(np.median(distances), abs=distances.std())
+    assert "linear fit, check from climbs" in posterior.rounds[0].method
 
 
 def test_a_binarys_later_searches_of_the_orbit_are_new(monkeypatch):

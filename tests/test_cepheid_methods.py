@@ -48,7 +48,9 @@ def test_each_choice_has_the_uncollapsed_evidence_and_finds_the_distance(basis, 
     star = prepare(small_star(noise=2).star, preset="basic", basis=basis, coefficient_prior=prior, max_order=most)
     result = cepheid.analyse(star, seed=1)
     assert result.verdict == "verified"
-    assert abs(result.average("distance").mean - 1500) < 3 * result.average("distance").sd < 300
+    distance = result.average("distance")
+    # The 68% interval is known far better than the sd, which a few samples in the tail move by 2%.
+    assert abs(distance.mean - 1500) < 3 * (distance.q84 - distance.q16) / 2 < 300
     full = cepheid.build_model(
         star, *(result.best.labels[f"{k}_order"] for k in ("velocity", "light")), collapsed=False
     )

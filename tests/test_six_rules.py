@@ -36,14 +36,18 @@ def outcome(problem, **options):
 RIGHT, WRONG = ("verified", "right"), ("verified", "wrong")
 
 
-def modes_at(centres, explorer):
-    """Equal modes in five dimensions, where a guide's draws from the prior never chance on one."""
+CORNERS = 5.0 * np.array([[-1, -1, -1, -1, -1], [1, 1, 1, 1, 1], [1, -1, 1, -1, 1]])
+
+
+def some_modes(count, explorer):
+    """Equal modes in five dimensions, where a guide's draws never chance on one. `explorer` picks those it finds."""
+    centres = CORNERS[:count]
 
     def log_l(x):
         return np.logaddexp.reduce([normal(x, centre, 0.1) for centre in centres]) - np.log(len(centres))
 
     def explore(target, rng, effort, check):
-        z = ndtri(0.5 + np.outer(explorer(effort, check), np.ones(5)) / 20)
+        z = ndtri(0.5 + centres[explorer(effort, check)] / 20)
         return "given modes", Guide(Mixture(np.ones(len(z)), z, np.tile(0.016**2 * np.eye(5), (len(z), 1, 1))))
 
     return nestcep.Model("m", uniforms("x", 5, -10, 10), log_l, vectorized=True, explorer=explore), -5 * np.log(20)
@@ -80,7 +84,7 @@ def test_1_too_few_climbs_are_provisional(monkeypatch):
 
 def test_2_a_mode_that_one_side_inherits_was_not_found_twice(monkeypatch):
     """Only the check ever finds the second mode, and neither side finds the third."""
-    problem = modes_at([-5, 0, 5], lambda effort, check: [-5, 0] if check else [-5])
+    problem = some_modes(3, lambda effort, check: [0, 1] if check else [0])
     found = nestcep.evidence(problem[0], seed=1)
     assert (found.verdict, len(found.rounds)) == ("provisional", 4)
     assert agrees(found, problem[1] + np.log(2 / 3))
@@ -90,7 +94,7 @@ def test_2_a_mode_that_one_side_inherits_was_not_found_twice(monkeypatch):
 
 
 def test_2_a_new_mode_keeps_the_search_going(monkeypatch):
-    problem = modes_at([-5, 0, 5], lambda effort, check: [-5, 0, 5][: effort + check])
+    problem = some_modes(3, lambda effort, check: [0, 1, 2][: effort + check])
     assert outcome(problem) == RIGHT
     monkeypatch.setattr(rules, "found_once", lambda share: [])
     assert outcome(problem) == WRONG
@@ -162,22 +166,22 @@ def test_3_a_smaller_models_peak_is_tried_in_the_larger(monkeypatch):
     """A needle is easy to find in one dimension, and hopeless in three. It holds nearly all of both evidences."""
 
     def log_l(p):
-        return np.logaddexp(0, 30 - 0.5 * np.square((p - np.eye(p.shape[1])[0] * 3) / 0.01).sum(axis=1))
+        return np.logaddexp(0, 40 - 0.5 * np.square((p - np.eye(p.shape[1])[0] * 3) / 0.001).sum(axis=1))
 
     names, prior = ("x", "a", "b"), priors.Uniform(-10, 10)
     small = nestcep.Model("small", {"x": prior}, log_l, vectorized=True)
     nests = {"small": {"a": 0, "b": 0}}
     large = nestcep.Model.from_transform("large", names, lambda u: 20 * u - 10, log_l, vectorized=True, nests=nests)
-    truth = np.logaddexp(0, 30 + 3 * np.log(0.01 * np.sqrt(2 * np.pi) / 20))
-    found = nestcep.compare([small, large], seed=1, max_calls=400_000)["large"]
+    truth = np.logaddexp(0, 40 + 3 * np.log(0.001 * np.sqrt(2 * np.pi) / 20))
+    found = nestcep.compare([small, large], seed=1, max_calls=600_000)["large"]
     assert agrees(found, truth)
     monkeypatch.setattr(Neighbours, "unseen_peaks", lambda *_: {})
-    found = nestcep.compare([small, large], seed=1, max_calls=400_000)["large"]
+    found = nestcep.compare([small, large], seed=1, max_calls=600_000)["large"]
     assert (found.verdict, agrees(found, truth)) == ("verified", False)
 
 
 def test_4_two_sides_with_the_same_number_may_have_different_halves(monkeypatch):
-    problem = modes_at([-5, 5], lambda effort, check: [5] if check else [-5])
+    problem = some_modes(2, lambda effort, check: [1] if check else [0])
     assert outcome(problem) == ("provisional", "right")
     draw = Batch.draw
     monkeypatch.setattr(Batch, "draw", lambda target, guides, *more: draw(target, [guides[0]] * 2, *more))

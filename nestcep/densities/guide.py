@@ -49,8 +49,9 @@ class Guide(Density):
     ) -> "Guide":
         """From points (n, ndim) whose weights (n,) sum to one, with at `most` so many components."""
         size = 2000 + 200 * z.shape[1]
-        kept, counts = np.unique(resample(weights, size, rng), return_counts=True)
-        z, weights = z[kept], counts * size / np.square(counts).sum()
+        # Copies of a point, such as walkers that never moved apart, tell no more of the shape than one does.
+        z, counts = np.unique(z[resample(weights, size, rng)], axis=0, return_counts=True)
+        weights = counts * size / np.square(counts).sum()
         warps = [Warp.unwrapping(z, weights, periodic)]
         if try_warp and weights.sum() > FEWEST_FOR_WARP:
             warps.append(warps[0].gaussianising(z, weights))
@@ -71,9 +72,8 @@ class Guide(Density):
 
     def refit(self, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float, step: int) -> "Guide":
         try_warp = step % 2 == 0 or self.warp.knots is not None
-        return self.fit(
-            z, weights, rng, periodic=tuple(self.warp.turns), spread=spread, try_warp=try_warp, earlier=self
-        )
+        fit = self.fit(z, weights, rng, periodic=tuple(self.warp.turns), spread=spread, try_warp=try_warp, earlier=self)
+        return replace(fit, mixture=fit.mixture.with_envelope())
 
     @property
     def cube_size(self) -> int:  # type: ignore[override]

@@ -10,6 +10,9 @@ from nestcep.numerics.weights import LOG_2PI
 BLOCK = 100_000
 # The weight that is spread evenly over the components of a guide.
 EVEN_SHARE = 0.1
+# An envelope's draws are wasted between separate modes, so its weight is modest. It is wider than the mixture by
+# 1 + ENVELOPE_SPREAD / √ndim, to cover a skewed tail.
+ENVELOPE_SHARE, ENVELOPE_SPREAD = 0.2, 1.5
 
 
 class Mixture:
@@ -36,6 +39,19 @@ class Mixture:
     def weighted(self, masses: np.ndarray) -> "Mixture":
         """These components with new `masses` (k,). Light ones get more than their due, in case it was underrated."""
         return Mixture(masses / masses.sum() + EVEN_SHARE / self.size, self.means, self.covariances)
+
+    def with_envelope(self) -> "Mixture":
+        """With one more component, which has the mean and the shape of the whole.
+
+        A fit puts narrow components on the few points that it has in a tail. The envelope fills the gaps between them.
+        """
+        if self.size == 1:
+            return self
+        offsets = self.means - (mean := self.weights @ self.means)
+        covariance = np.tensordot(self.weights, self.covariances, 1) + (offsets.T * self.weights) @ offsets
+        covariance *= (1 + ENVELOPE_SPREAD / np.sqrt(self.ndim)) ** 2 * (1 + 1e-10 * np.eye(self.ndim))
+        envelope = Mixture(np.ones(1), mean[None], covariance[None])
+        return Mixture.join([self, envelope], np.array([1 - ENVELOPE_SHARE, ENVELOPE_SHARE]))
 
     def squared_radii(self, x: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances (k, n) of points (n, ndim)."""

@@ -29,7 +29,7 @@ TRIES = 3
 # The share of its Gaussian that the truncated proposal keeps.
 KEPT = 0.75
 # On Pareto weights with k up to 0.7, this keeps errors of over three stated ones to under 3% of samples.
-TAIL_FACTOR = 6
+TAIL_FACTOR = 7
 # A pilot sample tends to underrate the weights' variance.
 MARGIN = 1.3
 

@@ -174,7 +174,7 @@ class GeneralSearch(Search):
 
     def _insecure(self) -> list[int]:
         """The heavy peaks that too few searches have reached, unless they are only bumps on one that enough have."""
-        # On a ridge or a shell the peaks hold little of the evidence, and the populations know better what the whole is.
+        # On a ridge or a shell the peaks hold little of the evidence, and the populations know the whole better.
         landscape = self.landscape
         whole = min((cloud.log_z for clouds in self.clouds for cloud in clouds), default=-np.inf)
         least = whole - landscape.symmetry.log_copies + np.log(HEAVY)

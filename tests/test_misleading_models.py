@@ -1,0 +1,75 @@
+"""Models that mislead one of the search's own shortcuts. Each has an exact evidence."""
+
+import numpy as np
+import pytest
+from hard_problems import normal, period_search, uniforms
+from scipy.special import logsumexp
+from toys import agrees
+
+import nestcep
+from nestcep import priors
+
+
+def in_a_box(ndim, log_l, mass):
+    return nestcep.Model("m", uniforms("x", ndim, -10, 10), log_l, vectorized=True), np.log(mass / 20.0**ndim)
+
+
+def a_symmetry_of_the_chief_mode_only():
+    """The highest mode has a mirror image. A lower and wider one, which folding would hide, has none."""
+
+    def log_l(x):
+        modes = [normal(x, [5, 5, 5], 0.1), normal(x, [-5, 5, 5], 0.1), normal(x, [-4, -5, -5], 0.4)]
+        return logsumexp(modes, axis=0)
+
+    return in_a_box(3, log_l, 3)
+
+
+def a_large_constant_for_impossible():
+    """Only 5e-5 of the prior is possible, and the script returns -1e10 elsewhere."""
+    return in_a_box(3, lambda x: np.where(np.abs(x - 4).max(axis=1) < 0.37, normal(x, 4, 0.06), -1e10), 1)
+
+
+def one_branch_in_single_precision():
+    def log_l(x):
+        rounded = normal(x[:, 1:].astype(np.float32), np.float32(3), np.float32(0.02)).astype(float)
+        return np.where(x[:, 0] < 0, normal(x[:, 1:], -3, 1.0), rounded)
+
+    return in_a_box(6, log_l, 20)
+
+
+def a_funnel_about_a_mean_with_a_normal_prior():
+    """The neck is straight in the parameters, and so bent in the coordinates of the priors."""
+    y, scatters = np.random.default_rng(3).normal(2, 1.1, 6), np.geomspace(1e-4, 3, 2001)
+
+    def log_l(x):
+        return normal(x[:, 2:], y, 1.0) + normal(x[:, 2:], x[:, 1:2], x[:, :1]) + 6 * np.log(20)
+
+    def marginal(scatter):
+        covariance = (1 + scatter**2) * np.eye(6) + 4
+        return -(y @ np.linalg.solve(covariance, y) + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
+
+    named = {"tau": priors.LogUniform(1e-4, 3), "mean": priors.Normal(0, 2)} | uniforms("x", 6, -10, 10)
+    truth = logsumexp([marginal(scatter) for scatter in scatters]) - np.log(len(scatters))
+    return nestcep.Model("m", named, log_l, vectorized=True), truth
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        a_symmetry_of_the_chief_mode_only,
+        a_large_constant_for_impossible,
+        one_branch_in_single_precision,
+        a_funnel_about_a_mean_with_a_normal_prior,
+    ],
+)
+def test_the_evidence_is_right(problem):
+    model, truth = problem()
+    found = nestcep.evidence(model, seed=1)
+    assert (found.verdict, agrees(found, truth)) == ("verified", True)
+
+
+def test_a_grid_does_not_dismiss_a_rugged_model_whose_peak_a_coarse_run_would_miss():
+    rugged, truth = period_search(1000, 25, 0.1, 25, 4)
+    flat = nestcep.Model("flat", uniforms("x", 1, 0, 1), lambda x: np.full(len(x), truth - 3), vectorized=True)
+    found = nestcep.compare([flat, rugged], seed=1, grid=True)[rugged.name]
+    assert (found.verdict, agrees(found, truth)) == ("verified", True)
