@@ -33,12 +33,7 @@ def trial(seed):
     # The catalogue's period is only approximate, and there is no epoch.
     result = cepheid.analyse(replace(simulation.star, period=float(f"{period:.4g}"), epoch=None), seed=seed)
     found = result.average("distance_statistical")
-    return (
-        place,
-        found.q16 < distance < found.q84,
-        np.log(found.median / distance),
-        result.verdict == "verified",
-    )
+    return (place, found.q16 < distance < found.q84, np.log(found.median / distance), result.verdict == "verified")
 
 
 if __name__ == "__main__":

@@ -35,12 +35,7 @@ def one_seed(task):
     engine, seed = task
     model = nestcep.cepheid.build_model(prepare(SHARED / "cepheids/delta-cep/star.toml", preset="basic"), 6, 4)
     result = nestcep.evidence(model, engine=engine, seed=seed)
-    return (
-        result.estimates["nested"].log_z,
-        result.estimates["nested"].log_z_err,
-        result.log_z,
-        result.log_z_err,
-    )
+    return (result.estimates["nested"].log_z, result.estimates["nested"].log_z_err, result.log_z, result.log_z_err)
 
 
 if __name__ == "__main__":

@@ -49,11 +49,7 @@ if __name__ == "__main__":
     parts = sys.argv[1:] or ["reference", "noise"]
     if "reference" in parts:
         header(
-            "set",
-            "priors",
-            *(f"{count} planets" for count in range(4)),
-            "nested alone, worst in errors",
-            "verified",
+            "set", "priors", *(f"{count} planets" for count in range(4)), "nested alone, worst in errors", "verified"
         )
         ladders = on_all_cores(ladder, list(product(EPRV3, range(5))))
         for case in EPRV3:

@@ -31,13 +31,7 @@ class Problem:
 
         periodic = [self.names[index] for index in self.periodic]
         return nestcep.Model.from_transform(
-            name,
-            self.names,
-            self.transform,
-            self.log_likelihood,
-            vectorized=True,
-            periodic=periodic,
-            **options,
+            name, self.names, self.transform, self.log_likelihood, vectorized=True, periodic=periodic, **options
         )
 
 
@@ -87,10 +81,7 @@ def funnel(ndim=10):
 
     high = np.array([9.0] + [30.0] * (ndim - 1))
     return Problem(
-        ndim,
-        box(-high, high),
-        log_likelihood,
-        np.log(integrate.quad(inside, -9, 9)[0]) - np.log(2 * high).sum(),
+        ndim, box(-high, high), log_likelihood, np.log(integrate.quad(inside, -9, 9)[0]) - np.log(2 * high).sum()
     )
 
 
@@ -211,10 +202,7 @@ def correlated(ndim=30):
     whitener = np.linalg.qr(rng.standard_normal((ndim, ndim)))[0] / widths
     constant = -np.log(widths).sum() - ndim / 2 * LOG_2PI
     return Problem(
-        ndim,
-        box(-10, 10),
-        lambda x: constant - 0.5 * np.square((x - 1) @ whitener).sum(axis=1),
-        -ndim * np.log(20),
+        ndim, box(-10, 10), lambda x: constant - 0.5 * np.square((x - 1) @ whitener).sum(axis=1), -ndim * np.log(20)
     )
 
 

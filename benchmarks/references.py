@@ -10,18 +10,8 @@ CEPHEIDS = {
         5.8,
         39.0,
     ),
-    ("t-mon", "V-K"): (
-        {(3, 3): -355.46, (8, 6): -113.19, (8, 7): -114.09, (10, 6): -117.20},
-        1287,
-        49,
-        134.9,
-    ),
-    ("t-mon", "V-R"): (
-        {(3, 3): -390.25, (8, 6): -139.29, (8, 7): -140.81, (10, 6): -142.99},
-        1688,
-        111,
-        181.8,
-    ),
+    ("t-mon", "V-K"): ({(3, 3): -355.46, (8, 6): -113.19, (8, 7): -114.09, (10, 6): -117.20}, 1287, 49, 134.9),
+    ("t-mon", "V-R"): ({(3, 3): -390.25, (8, 6): -139.29, (8, 7): -140.81, (10, 6): -142.99}, 1688, 111, 181.8),
 }
 # By (EPRV3 data set, priors): log10 Z of 0 to 3 planets.
 EPRV3 = {
@@ -43,7 +33,5 @@ def eprv3_system(data, number, priors):
         lines = (folder / f"prior_bounds_{number:04}.txt").read_text().strip().splitlines()
         windows = [[float(cell) for cell in line.split(",")[2:]] for line in lines]
     return read_system(
-        folder / f"rvs_{number:04}.txt",
-        Path(__file__).parents[1] / "examples/eprv3.toml",
-        period_windows=windows,
+        folder / f"rvs_{number:04}.txt", Path(__file__).parents[1] / "examples/eprv3.toml", period_windows=windows
     )

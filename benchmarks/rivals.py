@@ -48,11 +48,7 @@ def run_ultranest(ndim, transform, log_likelihood, periodic, seed, n_live=200):
         steps = ultranest.popstepsampler
         sampler.stepsampler = steps.PopulationSimpleSliceSampler(100, 2 * ndim, steps.generate_mixture_random_direction)
     result = sampler.run(
-        min_num_live_points=n_live,
-        frac_remain=0.3,
-        max_num_improvement_loops=0,
-        show_status=False,
-        viz_callback=False,
+        min_num_live_points=n_live, frac_remain=0.3, max_num_improvement_loops=0, show_status=False, viz_callback=False
     )
     return result["logz"], result["logzerr_single"]
 

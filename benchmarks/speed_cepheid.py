@@ -69,10 +69,7 @@ def one_model(folder):
 
 def tenfold(folder, target):
     """Each row ten times over, whole periods later, with new noise of half a typical error."""
-    rng, period = (
-        np.random.default_rng(0),
-        float((folder / "star.toml").read_text().split("period =")[1].split()[0]),
-    )
+    rng, period = (np.random.default_rng(0), float((folder / "star.toml").read_text().split("period =")[1].split()[0]))
     (target / "star.toml").write_text((folder / "star.toml").read_text())
     for name, column, noise in ("velocity.csv", 1, 0.5), ("photometry.csv", 2, 0.01):
         head, *lines = (folder / name).read_text().splitlines()

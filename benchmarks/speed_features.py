@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from nestcep import cepheid
-from nestcep.kepler import orbit_velocities
+from nestcep.orbits.kepler import orbit_velocities
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from toys import write_star

@@ -3,11 +3,7 @@
 from nestcep import cepheid
 
 simulation = cepheid.simulate(distance=1200, orders=(3, 2), seed=1)
-velocities, v, k = (
-    simulation.star.velocities,
-    simulation.star.photometry["V"],
-    simulation.star.photometry["K"],
-)
+velocities, v, k = (simulation.star.velocities, simulation.star.photometry["V"], simulation.star.photometry["K"])
 
 star = cepheid.Star(
     name="My star",

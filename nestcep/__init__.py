@@ -3,33 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0"
+from nestcep.version import __version__
 
 if TYPE_CHECKING:
     from nestcep import cepheid, estimators, fourier, planets, priors
-    from nestcep.comparison.api import compare, evidence, load, rank
-    from nestcep.comparison.result import Comparison
+    from nestcep.comparison.api import compare, evidence, rank
+    from nestcep.comparison.result import Comparison, load
     from nestcep.errors import InputError, LikelihoodError
+    from nestcep.model.linear import LinearGaussian
     from nestcep.model.model import Collapsed, Model
     from nestcep.results.evidence import Evidence
-
-__all__ = [
-    "Collapsed",
-    "Comparison",
-    "Evidence",
-    "InputError",
-    "LikelihoodError",
-    "Model",
-    "cepheid",
-    "compare",
-    "estimators",
-    "evidence",
-    "fourier",
-    "load",
-    "planets",
-    "priors",
-    "rank",
-]
 
 # Names load on first use, so that `import nestcep` and `nestcep --help` stay instant.
 _HOMES = {
@@ -38,18 +21,21 @@ _HOMES = {
     "Evidence": "results.evidence",
     "InputError": "errors",
     "LikelihoodError": "errors",
+    "LinearGaussian": "model.linear",
     "Model": "model.model",
     "compare": "comparison.api",
     "evidence": "comparison.api",
-    "load": "comparison.api",
+    "load": "comparison.result",
     "rank": "comparison.api",
 }
+_PACKAGES = "cepheid", "estimators", "fourier", "planets", "priors"
+__all__ = [*_HOMES, *_PACKAGES]
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"nestcep.{_HOMES[name]}"), name)
-    if name in __all__:
+    if name in _PACKAGES:
         return import_module(f"nestcep.{name}")
     raise AttributeError(f"module 'nestcep' has no attribute {name!r}")
 

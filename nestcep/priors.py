@@ -345,10 +345,7 @@ class _Frozen(Prior):
         return np.where(below < 0.5, from_cube(below), -from_cube(self.distribution.sf(x)))
 
     def __repr__(self) -> str:
-        arguments = [
-            *map(str, self.distribution.args),
-            *(f"{k}={v}" for k, v in self.distribution.kwds.items()),
-        ]
+        arguments = [*map(str, self.distribution.args), *(f"{k}={v}" for k, v in self.distribution.kwds.items())]
         return f"{self.distribution.dist.name}({', '.join(arguments)})"
 
 

@@ -48,6 +48,15 @@ def test_calls_for_nested_models_coarse_runs_checks_and_checkpoints_are_counted(
     assert budget or "savage_dickey" in result["2 terms"].estimates
 
 
+@pytest.mark.parametrize(("budget", "verdict"), [(2000, "unverified"), (60_000, "provisional"), (10**6, "verified")])
+def test_the_verdict_follows_the_budget(budget, verdict):
+    model, truth = hard_problems.emission_lines()
+    found = nestcep.evidence(model, seed=1, max_calls=budget)
+    assert found.verdict == verdict
+    assert agrees(found, truth) or verdict == "unverified"
+    assert ("max_calls" in found.message) == (verdict != "verified")
+
+
 def test_the_full_likelihood_of_a_collapsed_model_is_counted():
     calls = []
     found = nestcep.evidence(counted(cepheid.build_model(small_star().star, 2, 2), calls), seed=1, checks="criteria")

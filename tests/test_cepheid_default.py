@@ -9,14 +9,15 @@ from toys import small_star
 import nestcep
 from nestcep import cepheid
 from nestcep.cepheid.analysis import prepare
-from nestcep.cepheid.catalogue import fit_line
-from nestcep.cepheid.distance_search import explore_star
+from nestcep.cepheid.data.physics import angular_gain
 from nestcep.cepheid.models import collapsed_model
-from nestcep.cepheid.physics import angular_gain
-from nestcep.cepheid.problem import Problem
-from nestcep.kepler import orbit_velocities
+from nestcep.cepheid.pilot.prepared import prepare_data
+from nestcep.cepheid.preparation import Prepared
+from nestcep.cepheid.report.catalogue import fit_line
+from nestcep.cepheid.search.companion import Velocities
+from nestcep.cepheid.search.distance import explore_star
 from nestcep.model.target import Target
-from nestcep.search.populations import POPULATIONS
+from nestcep.orbits.kepler import orbit_velocities
 
 
 def analyse(star, **options):
@@ -39,12 +40,12 @@ def test_period_and_drift_are_found_from_a_rough_period():
 def test_a_wrong_period_and_a_slipped_stretch_are_refused():
     star = small_star(sources=2).star
     with pytest.raises(nestcep.InputError, match="period"):
-        Problem.of(replace(star, period=10.7))
+        prepare_data(replace(star, period=10.7))
     light = small_star(sources=5, rows=(60, 200, 30)).star
     series = light.photometry["V"]
     slipped = replace(series, time=series.time + 4.0 * np.isin(series.source, ["observer 2", "observer 4"]))
     with pytest.raises(nestcep.InputError, match=r"out of phase|period"):
-        Problem.of(replace(light, photometry=light.photometry | {"V": slipped}))
+        prepare_data(replace(light, photometry=light.photometry | {"V": slipped}))
 
 
 def test_a_wild_point_and_a_bad_source_are_named_and_do_not_move_the_distance():
@@ -139,8 +140,10 @@ def test_a_binary_orbit_is_found():
 
 
 def test_a_single_stars_odds_of_a_companion_are_the_mean_over_orbits_from_the_prior():
-    problem = Problem.of(prepare(small_star(rows=(60, 50, 30)).star, binary=True))
-    single, binary = (collapsed_model(problem, {"velocity": 2, "light": 2}, orbit) for orbit in (False, True))
+    prepared = Prepared.of(prepare(small_star(rows=(60, 50, 30)).star, binary=True))
+    single, binary = (
+        collapsed_model(prepared.fourier, {"velocity": 2, "light": 2}, c) for c in (None, prepared.companion)
+    )
     without, with_orbit = (nestcep.evidence(model, seed=0) for model in (single, binary))
     rest = without.samples.columns(single.names)
     points = binary.prior_transform(np.random.default_rng(0).random((50 * len(rest), binary.ndim)))
@@ -152,7 +155,7 @@ def test_a_single_stars_odds_of_a_companion_are_the_mean_over_orbits_from_the_pr
 
 def test_constants_and_the_phase_cut_reach_the_model():
     star = small_star().star
-    changed = Problem.of(
+    changed = prepare_data(
         prepare(
             star,
             projection="storm2011",
@@ -166,7 +169,7 @@ def test_constants_and_the_phase_cut_reach_the_model():
         3.9,
         3.1,
     )
-    assert changed.theta["colour"].max() < 0.8 * 2 * np.pi < Problem.of(star).theta["colour"].max()
+    assert changed.theta["colour"].max() < 0.8 * 2 * np.pi < prepare_data(star).theta["colour"].max()
 
 
 def test_a_relation_is_recovered_with_its_intrinsic_scatter():
@@ -192,14 +195,14 @@ def test_the_check_finds_the_distance_without_the_quick_fit():
 
 def test_a_binarys_later_searches_of_the_orbit_are_new(monkeypatch):
     star = replace(small_star().star, options=cepheid.Options(binary=True, preset="basic"))
-    model, walkers = cepheid.build_model(star, 2, 2), []
-    for kind, explore in POPULATIONS.items():
+    model, searches, search = cepheid.build_model(star, 2, 2), [], Velocities.search
 
-        def spy(target, size, rng, kind=kind, explore=explore):
-            walkers.append((kind, size))
-            return explore(target, size // 10, rng)
+    def spy(velocities, effort, rng, check):
+        searches.append((effort, check, rng))
+        return search(velocities, effort, rng, check=check)
 
-        monkeypatch.setitem(POPULATIONS, kind, spy)
+    monkeypatch.setattr(Velocities, "search", spy)
+    rng = np.random.default_rng(0)
     for check in False, True:
-        model.explorer(Target(model), np.random.default_rng(0), 2, check)
-    assert walkers == [("tempering", 2000), ("nested sampling", 2000)]
+        model.explorer(Target(model), rng, 2, check)
+    assert searches == [(2, True, rng), (2, False, rng)]

@@ -13,11 +13,12 @@ from toys import agrees, small_star, write_star
 import nestcep
 from nestcep import cepheid, estimators
 from nestcep.cepheid.analysis import prepare
-from nestcep.cepheid.bases import Wavelets
-from nestcep.cepheid.coefficient_priors import coefficient_prior, trained_scale
+from nestcep.cepheid.curves.bases import FOURIER, Wavelets
+from nestcep.cepheid.methods.reversible_jump import JumpChains
+from nestcep.cepheid.methods.traditional import regress
+from nestcep.cepheid.model.coefficient_priors import coefficient_prior, trained_scale
 from nestcep.cepheid.models import collapsed_likelihood
-from nestcep.cepheid.problem import Problem
-from nestcep.cepheid.traditional import regress
+from nestcep.cepheid.preparation import Prepared
 
 CHOICES = [("fourier", "decaying"), ("fourier", "expected-posterior"), ("wavelet", "g"), ("wavelet", "decaying")]
 
@@ -38,7 +39,7 @@ def test_every_collapse_is_the_integral_of_the_full_likelihood(choice, preset, o
     points = np.repeat(model.starts[:1], 400, axis=0)
     linear, log_ratios = model.collapsed.draw(points, rng.normal(size=(400, len(model.collapsed.names))))
     assert np.log(np.exp(log_ratios - model.log_likelihood(points)).mean()) == pytest.approx(0, abs=0.03)
-    likelihood = collapsed_likelihood(Problem.of(star).variants[choice[0]], {"velocity": order, "light": 4})
+    likelihood = collapsed_likelihood(Prepared.of(star).setups[choice[0]], {"velocity": order, "light": 4})
     np.testing.assert_allclose(likelihood.weigh(points, linear), log_ratios, atol=1e-6)
 
 
@@ -61,7 +62,7 @@ def test_each_choice_has_the_uncollapsed_evidence_and_finds_the_distance(basis, 
 def test_the_expected_posterior_prior_is_its_definition():
     """Imaginary rows from a constant curve, then the coefficients' posterior under a flat prior."""
     rng, order, sigma, errors = np.random.default_rng(0), 2, 1.3, np.full(60, 0.5)
-    imaginary, real = (cepheid.bases.FOURIER.columns(np.arange(n) * 2 * np.pi / n, order) for n in (2 * order + 2, 60))
+    imaginary, real = (FOURIER.columns(np.arange(n) * 2 * np.pi / n, order) for n in (2 * order + 2, 60))
     # The constant curve's scatter, given the larger model's, is half-Cauchy.
     scatter = sigma * 0.5 * np.abs(rng.standard_cauchy((20_000, 1)))
     rows = scatter * rng.normal(size=(20_000, len(imaginary))) + sigma * 0.5 * rng.normal(size=(20_000, len(imaginary)))
@@ -124,8 +125,8 @@ def test_with_the_likelihood_switched_off_the_chains_return_the_prior():
     # So far away and so large that φ stays positive, which is all that is left of the likelihood.
     sizes = {"distance": {"uniform": [1e5, 1e6]}, "angular_diameter": {"uniform": [5, 10]}}
     star = replace(star, velocities=replace(star.velocities, error=1e9), photometry=blind)
-    problem = Problem.of(prepare(star, preset="basic", max_order=4, priors=scales | sizes))
-    chains = cepheid.reversible_jump.Chains(problem, {"velocity": 1, "light": 1}, 200, np.random.default_rng(0))
+    setup = Prepared.of(prepare(star, preset="basic", max_order=4, priors=scales | sizes)).fourier
+    chains = JumpChains(setup, {"velocity": 1, "light": 1}, 200, np.random.default_rng(0))
     orders = chains.run(60).orders[20:].reshape(-1, 2)
     shares = np.unique(orders, axis=0, return_counts=True)[1] / len(orders)
     np.testing.assert_allclose(shares, np.full(16, 1 / 16), atol=0.02)

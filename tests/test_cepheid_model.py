@@ -11,10 +11,12 @@ from references import CEPHEIDS
 from toys import agrees, small_star
 
 import nestcep
-from nestcep import cepheid, estimators, harmonics
+from nestcep import cepheid, estimators
 from nestcep.cepheid.analysis import prepare
+from nestcep.cepheid.model.expansion import Expansion
 from nestcep.cepheid.models import collapsed_model
-from nestcep.cepheid.problem import Problem
+from nestcep.cepheid.preparation import Prepared
+from nestcep.numerics import harmonics
 
 
 def test_the_full_model_is_the_plain_numpy_one(shared):
@@ -24,15 +26,7 @@ def test_the_full_model_is_the_plain_numpy_one(shared):
         cepheid.build_model(prepare(folder / "star.toml", preset="basic"), 3, 2, collapsed=False),
     )
     scales = ["sigma_velocity", "sigma_light", "sigma_colour", "tau_velocity", "tau_light"]
-    names = [
-        "scale_height",
-        "distance_statistical",
-        "phi0",
-        "phase_shift",
-        *scales,
-        "mean_velocity",
-        "mean_light",
-    ]
+    names = ["scale_height", "distance_statistical", "phi0", "phase_shift", *scales, "mean_velocity", "mean_light"]
     order = [model.index(name) for name in [*names, *harmonics.names("ab", 3), *harmonics.names("cd", 2)]]
     for u in np.random.default_rng(0).random((30, model.ndim)):
         theta = model.prior_transform(u)
@@ -55,12 +49,11 @@ def test_the_collapse_is_the_integral_of_the_full_likelihood(velocity, light, pr
 
 def test_rows_summed_over_stretches_give_the_likelihood_of_the_rows_one_by_one():
     """A binary's velocities are never merged, and its model without the orbit is the single star's."""
-    problem = Problem.of(small_star(rows=(2000, 50, 30), sources=3).star)
-    unmerged = replace(
-        problem, star=replace(problem.star, options=problem.star.options.model_copy(update={"binary": True}))
-    )
-    assert len(problem.stretches["velocity"].source) < 400 < 2000 == len(unmerged.stretches["velocity"].source)
-    merged, exact = (collapsed_model(these, {"velocity": 3, "light": 2}) for these in (problem, unmerged))
+    setup = Prepared.of(star := small_star(rows=(2000, 50, 30), sources=3).star).fourier
+    unmerged = replace(setup, expansion=Expansion(replace(setup.data, star=prepare(star, binary=True))))
+    few, many = (len(these.expansion.stretches["velocity"].source) for these in (setup, unmerged))
+    assert few < 400 < 2000 == many
+    merged, exact = (collapsed_model(these, {"velocity": 3, "light": 2}) for these in (setup, unmerged))
     points = nestcep.evidence(merged, seed=0).samples.columns(merged.names)[:200]
     np.testing.assert_allclose(merged.log_likelihood(points), exact.log_likelihood(points), atol=0.1)
 
@@ -92,10 +85,10 @@ def test_reference_values(shared, case, engine):
     assert result.average("distance").mean == pytest.approx(distance, abs=0.1 * sd)
     assert result.average("distance").sd == pytest.approx(sd, rel=0.1)
     assert result.average("radius").mean == pytest.approx(radius, rel=0.01)
-    assert (
-        sum(result.probabilities[n] * np.exp(5 * e.log_z_err) for n, e in result.items() if e.verdict == "negligible")
-        < 1e-3
-    )
+    # The reference evidences say which models may be left coarse.
+    for orders, reference in log_z.items():
+        if result["velocity {}, light {}".format(*orders)].verdict == "negligible":
+            assert reference < max(log_z.values()) + np.log(2e-3)
 
 
 def test_the_lutz_kelker_shift_is_the_move_from_a_flat_prior():
@@ -111,10 +104,7 @@ def test_criteria_and_cross_validation_work_on_a_collapsed_model():
     model = cepheid.build_model(prepare(small_star().star, preset="basic"), 2, 2)
     result = nestcep.evidence(model, seed=1, checks=["criteria", "loo"])
     # Distance, φ₀, δ, three error scales, two means and eight coefficients; not z₀ or the two τ.
-    assert (result.scores["aic"].diagnostics["parameters"], result.scores["aic"].diagnostics["data"]) == (
-        16,
-        120,
-    )
+    assert (result.scores["aic"].diagnostics["parameters"], result.scores["aic"].diagnostics["data"]) == (16, 120)
     assert result.scores["loo"].value == pytest.approx(-result.scores["aic"].value / 2, abs=3)
     refitted = estimators.refit_loo(model, result.samples, points=[0, 100], seed=1)
     each = model.pointwise(result.samples.columns(model.all_names))[:, [0, 100]]

@@ -69,6 +69,7 @@ def test_a_grid_verifies_all_but_a_negligible_rest():
     grid = nestcep.compare([polynomial(terms, y, 3) for terms in range(1, 6)], grid=True, seed=1)
     negligible = [e for e in grid.values() if e.verdict == "negligible"]
     assert [e.name for e in negligible] == ["1 terms", "2 terms"]
+    assert softmax([exact_log_z(t, y, 3) for t in range(1, 6)])[:2].sum() < 1e-3
     assert all(e.run.complete and e.run.n_live.max() >= 30 for e in negligible)
     np.testing.assert_allclose(
         list(grid.probabilities.values()), softmax([exact_log_z(t, y, 3) for t in range(1, 6)]), atol=0.015
@@ -101,7 +102,7 @@ def test_a_report_lists_the_best_models_own_parameters_even_if_a_derived_one_is_
 def test_users_text_stays_text_in_a_report(result, tmp_path):
     name = r"<script>$\frac{$ & _x"
     evidence = replace(result.best, name=name)
-    hostile = replace(result, evidences={name: evidence}, model_priors={name: 1.0})
+    hostile = replace(result, fits={name: evidence}, model_priors={name: 1.0})
     for page in hostile.report(tmp_path).read_text(), hostile._repr_html_():
         assert "<script>" not in page
         assert "&lt;script&gt;" in page

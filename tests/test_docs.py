@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from nestcep import cepheid, planets
-from nestcep.storage.config import read_config
+from nestcep.readers.config import read_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -24,7 +24,8 @@ SCRIPTS = {path.name: path.read_text() for path in sorted(ROOT.glob("examples/*.
 def test_the_code_runs_and_verifies(name, tmp_path):
     done = subprocess.run([sys.executable, "-c", SCRIPTS[name]], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert re.search(r"\bverified", done.stdout)
+    assert "verified" in done.stdout
+    assert not re.search("unverified|provisional", done.stdout)
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.name)

@@ -10,12 +10,7 @@ import nestcep
 from nestcep import estimators, priors
 from nestcep.results.export import convergence
 
-FROM_SAMPLES = [
-    estimators.importance,
-    estimators.truncated_importance,
-    estimators.geometric_path,
-    estimators.laplace,
-]
+FROM_SAMPLES = [estimators.importance, estimators.truncated_importance, estimators.geometric_path, estimators.laplace]
 
 
 def exact_samples(terms):
@@ -39,10 +34,7 @@ def test_samples_with_a_cube_transform_need_its_density_or_inverse():
             "m", ["a", "b"], stats.norm.ppf, polynomial(2).log_likelihood, vectorized=True, **options
         )
 
-    for options in (
-        {"log_prior": lambda p: stats.norm.logpdf(p).sum(axis=1)},
-        {"inverse_transform": stats.norm.cdf},
-    ):
+    for options in ({"log_prior": lambda p: stats.norm.logpdf(p).sum(axis=1)}, {"inverse_transform": stats.norm.cdf}):
         assert agrees(estimators.importance(build(**options), exact_samples(2), seed=1), exact_log_z(2))
     with pytest.raises(estimators.Declined, match="log_prior"):
         estimators.importance(build(), exact_samples(2))
@@ -104,10 +96,7 @@ def test_criteria_match_least_squares_and_rank_without_sampling():
 def test_leave_one_out_against_brute_force():
     exact = sum(exact_log_z(3) - exact_log_z(3, rows=np.arange(20) != left_out) for left_out in range(20))
     model = polynomial(3)
-    for score in (
-        estimators.psis_loo(model, exact_samples(3)),
-        estimators.refit_loo(model, exact_samples(3), seed=1),
-    ):
+    for score in (estimators.psis_loo(model, exact_samples(3)), estimators.refit_loo(model, exact_samples(3), seed=1)):
         assert abs(score.value - exact) < 4 * score.error < 0.3
 
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from nestcep import harmonics
 from nestcep.fourier.curve import Curve, read_curve
 from nestcep.fourier.models import fourier_models
-from nestcep.series import Series
+from nestcep.numerics import harmonics
+from nestcep.readers.series import Series
 
 RNG = np.random.default_rng(0)
 TIME, ERRORS = RNG.uniform(0, 100, 40), RNG.uniform(0.02, 0.2, 40)

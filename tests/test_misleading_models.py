@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hard_problems import normal, period_search, uniforms
+from scipy import stats
 from scipy.special import logsumexp
 from toys import agrees
 
@@ -27,6 +28,17 @@ def a_symmetry_of_the_chief_mode_only():
 def a_large_constant_for_impossible():
     """Only 5e-5 of the prior is possible, and the script returns -1e10 elsewhere."""
     return in_a_box(3, lambda x: np.where(np.abs(x - 4).max(axis=1) < 0.37, normal(x, 4, 0.06), -1e10), 1)
+
+
+def a_small_mode_with_a_flat_top(ndim=8):
+    """It has no curvature at the top, so Laplace's approximation is no guide to its width or its mass."""
+
+    def log_l(x):
+        flat = stats.gennorm.logpdf((x @ turn - 1) / widths, 6).sum(axis=1) - np.log(widths).sum()
+        return np.logaddexp(flat, stats.gennorm.logpdf(x, 6, -1, 0.25).sum(axis=1))
+
+    turn, widths = stats.ortho_group.rvs(ndim, random_state=0), np.geomspace(0.1, 0.3, ndim)
+    return in_a_box(ndim, log_l, 2)
 
 
 def one_branch_in_single_precision():
@@ -58,6 +70,7 @@ def a_funnel_about_a_mean_with_a_normal_prior():
     [
         a_symmetry_of_the_chief_mode_only,
         a_large_constant_for_impossible,
+        a_small_mode_with_a_flat_top,
         one_branch_in_single_precision,
         a_funnel_about_a_mean_with_a_normal_prior,
     ],

@@ -8,9 +8,9 @@ from scipy import integrate, optimize
 
 import nestcep
 from nestcep import planets
-from nestcep.kepler import orbit_velocities
-from nestcep.planets.masses import AU, GM_EARTH, GM_SUN, mass_and_axis
-from nestcep.planets.nbody import star_velocities
+from nestcep.orbits.kepler import orbit_velocities
+from nestcep.planets.model.masses import AU, GM_EARTH, GM_SUN, mass_and_axis
+from nestcep.planets.model.nbody import star_velocities
 
 # Period, K, e, ω and mean anomaly of a pair in resonance.
 HEAVY = np.array([[30.47, 87, 0.26, 4.1, 0.8], [60.82, 212, 0.03, 4.1, 3.57]])

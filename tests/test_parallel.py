@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ import nestcep
 from nestcep import priors
 from nestcep.comparison.campaign import Campaign
 from nestcep.comparison.session import run_session
-from nestcep.parallel.parcels import Parcel, run_parcel
+from nestcep.parallel.send_once import Pickled, call_pickled
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 SCRIPT = """
@@ -48,22 +49,24 @@ def test_a_model_that_an_idle_worker_ran_ahead_counts_only_once_it_is_added():
     assert (none, spare) == ([], [polynomial(4).name])
 
 
-def test_a_parcel_leaves_out_what_the_last_task_brought():
+def test_a_task_leaves_out_what_the_last_one_brought():
     data, other = np.random.default_rng(0).random((2, 200, 50))
-    first, second = (
-        Parcel(
-            (
-                np.multiply,
-                (np.asfortranarray(data), n),
-            )
-        )
-        for n in (2, 3)
-    )
-    assert len(second.without(first.arrays)) < len(second.without(())) / 50
-    assert (pickle.loads(run_parcel(first.without(()))) == 2 * data).all()
-    assert (pickle.loads(run_parcel(second.without(first.arrays))) == 3 * data).all()
-    assert pickle.loads(run_parcel(Parcel((lambda array: array.flags.writeable, (other,))).without(())))
-    assert run_parcel(second.without(first.arrays)) is None
+    first, second = (Pickled(partial(np.multiply, np.asfortranarray(data), n)) for n in (2, 3))
+    assert len(second.without(first.pieces)) < len(second.without(())) / 50
+    assert (pickle.loads(call_pickled(first.without(()))) == 2 * data).all()
+    assert (pickle.loads(call_pickled(second.without(first.pieces))) == 3 * data).all()
+    assert pickle.loads(call_pickled(Pickled(lambda: other.flags.writeable).without(())))
+    assert call_pickled(second.without(first.pieces)) is None
+
+
+def test_a_reusable_function_stays_loaded_through_other_tasks():
+    function = Pickled(partial(np.dot, data := np.random.default_rng(1).random(500)), reusable=True)
+    short = function.without(function.pieces)
+    assert call_pickled(short, data) is None
+    call_pickled(function.without(()), data)
+    for number in range(10):
+        call_pickled(Pickled(partial(abs, number)).without(()))
+    assert pickle.loads(call_pickled(short, 2 * data)) == pytest.approx(2 * data @ data)
 
 
 def test_a_failing_model_is_named_and_the_others_finish(tmp_path):
@@ -76,15 +79,7 @@ def test_a_failing_model_is_named_and_the_others_finish(tmp_path):
 def test_a_killed_job_resumes_on_more_ranks_with_the_serial_result(nestcep_command, tmp_path):
     star = write_star(small_star().star, tmp_path)
     serial = nestcep_command("cepheid", star, "--json", "--jobs", 1, "--out", "serial")
-    line = [
-        Path(sys.executable).with_name("nestcep"),
-        "cepheid",
-        star,
-        "--jobs",
-        "1",
-        "--out",
-        tmp_path / "out",
-    ]
+    line = [Path(sys.executable).with_name("nestcep"), "cepheid", star, "--jobs", "1", "--out", tmp_path / "out"]
     with subprocess.Popen(line, stderr=subprocess.DEVNULL) as job:
         while job.poll() is None and len(list(tmp_path.glob("out/checkpoints/*.h5"))) < 3:
             time.sleep(0.01)

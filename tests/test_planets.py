@@ -12,15 +12,15 @@ from toys import agrees
 
 import nestcep
 from nestcep import planets
-from nestcep.kepler import orbit_velocities
+from nestcep.densities.density import WeightedPoints
 from nestcep.model.target import Target
 from nestcep.numerics.weights import log_mean, log_standard_normal
-from nestcep.planets.gp import covariance
-from nestcep.planets.guide_fitting import fit_guide
-from nestcep.planets.masses import mass_and_axis
+from nestcep.orbits.kepler import orbit_velocities
+from nestcep.planets.model.gp import covariance
+from nestcep.planets.model.masses import mass_and_axis
+from nestcep.planets.model.noise import Noise
 from nestcep.planets.models import likelihood_of
-from nestcep.planets.noise import Noise
-from nestcep.planets.response import rough_velocities
+from nestcep.planets.search.guide_fitting import fit_guide
 
 
 def keplerian(time, period, k, e, omega, anomaly):
@@ -35,9 +35,7 @@ def system(signal=lambda t: 0, rows=60, nightly=0.1, **config):
     rng = np.random.default_rng(0)
     time = np.sort(rng.choice(300, rows, replace=False) + rng.normal(0, nightly, rows))
     return planets.System(
-        "test",
-        planets.Series(time, signal(time) + rng.normal(0, 1.5, rows), 1.0),
-        config=planets.Config(**config),
+        "test", planets.Series(time, signal(time) + rng.normal(0, 1.5, rows), 1.0), config=planets.Config(**config)
     )
 
 
@@ -48,11 +46,11 @@ def test_keplers_equation(e, omega):
     np.testing.assert_allclose(fast, keplerian(time, 5, 1, e, omega, 0), atol=1e-7)
 
 
-@given(st.floats(0, 0.6), st.floats(0, 6.3))
-def test_the_guides_rough_orbit_is_good_to_the_cube_of_e(e, omega):
+@given(st.floats(0, 0.99), st.floats(0, 6.3))
+def test_the_guides_rough_orbit_is_good_to_half_the_square_of_e(e, omega):
     time = np.linspace(-700, 700, 501)
-    rough = rough_velocities(time, np.array([[[5.1, 1.0, e, omega, 0.0]]]))[0]
-    np.testing.assert_allclose(rough, keplerian(time, 5.1, 1, e, omega, 0), atol=e**3 + 2e-4)
+    rough = orbit_velocities(time, np.array([[[5.1, 1.0, e, omega, 0.0]]]), rough=True)[0]
+    np.testing.assert_allclose(rough, keplerian(time, 5.1, 1, e, omega, 0), atol=e**2 / 2 + 1e-7)
 
 
 def test_the_challenges_spot_check(shared):
@@ -94,7 +92,12 @@ def test_a_constant_likelihood_has_an_evidence_of_one(count):
     blind = replace(base := system(trend=0), velocities=replace(base.velocities, error=1e7))
     real, likelihood = planets.build_model(blind, count), likelihood_of(blind, Noise(blind), count)
     model = nestcep.Model(
-        "constant", likelihood.priors, lambda p: np.zeros(len(p)), vectorized=True, explorer=real.explorer
+        "constant",
+        likelihood.priors,
+        lambda p: np.zeros(len(p)),
+        vectorized=True,
+        explorer=real.explorer,
+        tuning=real.tuning,
     )
     assert agrees(nestcep.evidence(model, seed=1), 0)
 
@@ -103,14 +106,11 @@ def test_slots_count_every_labelling():
     """A symmetric density with two sharp signals among three planets integrates to one under the guide."""
     rng, base = np.random.default_rng(0), system(trend=0)
     base = replace(base, velocities=replace(base.velocities, error=1e7))  # the density below ignores the data
-    likelihood, centres = (
-        likelihood_of(base, Noise(base), 3),
-        np.array([[-0.5, 1, 0, 0, 0], [0.1, 0, 1, 0, 0]]),
-    )
+    likelihood, centres = (likelihood_of(base, Noise(base), 3), np.array([[-0.5, 1, 0, 0, 0], [0.1, 0, 1, 0, 0]]))
     widths = np.array([1e-3, 0.05, 0.05, 1, 1])
     z = rng.normal(size=(4000, 16))
     z[:, 1:11] = centres.ravel() + np.tile(widths, 2) * z[:, 1:11]
-    guide = fit_guide(likelihood, z, np.full(4000, 1 / 4000), rng, 0.45, None)
+    guide = fit_guide(likelihood, WeightedPoints(z, np.full(4000, 1 / 4000), rng, 0.45), None)
     draws = guide.sample(40_000, rng)
     draws = draws[np.abs(draws).max(axis=1) < 30]
     blocks = draws[:, 1:].reshape(-1, 3, 5).transpose(1, 0, 2)
@@ -119,7 +119,7 @@ def test_slots_count_every_labelling():
         for c in centres
     ]
     density = sum(np.exp(sharp[0][i] + sharp[1][j]) for i in range(3) for j in range(3) if i != j) / factorial(3)
-    assert 2 in [len(arrangement.windows) for arrangement in guide.arrangements]
+    assert 2 in [len(arrangement.windows) for arrangement in guide.parts[:-1]]
     assert (density * np.exp(log_standard_normal(draws) - guide.log_density(draws))).sum() / 40_000 == pytest.approx(
         1, abs=0.05
     )
@@ -156,12 +156,7 @@ def test_the_command_finds_a_planet_and_reports_a_drift_as_a_drift(nestcep_comma
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     (planet,) = [planet for planet in result["planets"] if planet["probability"] > 0.5]
-    for name, truth in (
-        ("period", 17.3),
-        ("semi_amplitude", 12),
-        ("eccentricity", 0.3),
-        ("semi_major_axis", 0.1309),
-    ):
+    for name, truth in (("period", 17.3), ("semi_amplitude", 12), ("eccentricity", 0.3), ("semi_major_axis", 0.1309)):
         assert abs(planet[name]["mean"] - truth) < 4 * planet[name]["sd"] + 1e-4
     assert result["drift"]
 
@@ -202,10 +197,7 @@ def test_every_published_file_is_read(shared):
 
 @pytest.mark.parametrize(
     "pair",
-    [
-        ("51Peg/51Peg.rv", "51Peg/UID_0113357_RVC_001.tbl"),
-        ("GJ581/GJ581_1_3.6M.vels", "GJ581/UID_0074995_RVC_002.tbl"),
-    ],
+    [("51Peg/51Peg.rv", "51Peg/UID_0113357_RVC_001.tbl"), ("GJ581/GJ581_1_3.6M.vels", "GJ581/UID_0074995_RVC_002.tbl")],
 )
 def test_the_same_measurements_twice_are_noticed(shared, pair):
     files = [shared / "planets" / name for name in pair]

@@ -11,8 +11,8 @@ from toys import small_star, write_star
 
 import nestcep
 from nestcep import cepheid
-from nestcep.cepheid.problem import Problem
-from nestcep.storage.table import to_number
+from nestcep.cepheid.preparation import Prepared
+from nestcep.readers.table import to_number
 
 STAR = small_star(sources=2).star
 RESAVED = {
@@ -107,7 +107,7 @@ def test_the_half_day_is_never_guessed_or_fitted_through(tmp_path):
         cepheid.read_star(path)
     retime(path, "photometry.csv", 2_400_000, "time")
     with pytest.raises(nestcep.InputError, match="half a day"):
-        Problem.of(cepheid.read_star(path))
+        Prepared.of(cepheid.read_star(path))
 
 
 def test_published_files_need_no_editing(shared, tmp_path):
@@ -117,10 +117,7 @@ def test_published_files_need_no_editing(shared, tmp_path):
 velocities = {{ path = "{folder}/balwan-v716-oph/V716_Oph.rv", columns = {{ velocity = 4, error = 5, source = 6 }} }}
 photometry = ["{folder}/balwan-v716-oph/V716_Oph_V.dat", "{folder}/balwan-v716-oph/V716_Oph_K.dat"]"""
     )
-    star, clean = (
-        cepheid.read_star(tmp_path / "star.toml"),
-        cepheid.read_star(shared / "cepheids/v716-oph/star.toml"),
-    )
+    star, clean = (cepheid.read_star(tmp_path / "star.toml"), cepheid.read_star(shared / "cepheids/v716-oph/star.toml"))
     assert star.latitude == pytest.approx(27.8, abs=0.3)
     for own, expected in (
         (star.velocities, clean.velocities),

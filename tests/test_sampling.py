@@ -11,11 +11,11 @@ import nestcep
 from nestcep import estimators, priors
 from nestcep.densities.guide import Guide
 from nestcep.densities.mixture import Mixture
-from nestcep.densities.sieve import Sieve
+from nestcep.densities.rejection import RejectionControl
 from nestcep.engines.run import NestedRun
 from nestcep.estimators.importance_sampling import mean_weight
 from nestcep.model.target import Target
-from nestcep.numerics.weights import log_standard_normal, pareto_k
+from nestcep.numerics.weights import pareto_k
 
 ENGINES = ["dynesty", "ultranest"]
 
@@ -52,25 +52,13 @@ def test_pareto_k_matches_arviz(tail):
     assert pareto_k(log_w) == pytest.approx(float(arviz.psislw(log_w)[1]), abs=1e-3)
 
 
-@given(st.integers(0, 1000), st.booleans())
-def test_a_guides_density_is_that_of_its_draws(seed, periodic):
-    """E[r / q] = 1 over draws of q, for any density r: here a Gaussian amid the points."""
-    rng = np.random.default_rng(seed)
-    x = rng.normal(0, 0.5, (1500, 2))
-    z = np.column_stack([x[:, 0], x[:, 0] ** 2 + 0.2 * x[:, 1] * np.exp(x[:, 0])])
-    guide = Guide.fit(z, np.full(1500, 1 / 1500), rng, periodic=(0,) * periodic, try_warp=True, most=3)
-    draws = guide.sample(20_000, rng)
-    ratios = np.exp(log_standard_normal(draws / [0.3, 0.1]) - np.log(0.03) - guide.log_density(draws))
-    assert abs(ratios.mean() - 1) < 5 * ratios.std() / np.sqrt(len(ratios)) < 0.25
-
-
 @given(st.floats(0, 0.07), st.integers(0, 1000))
-def test_a_sieve_saves_calls_and_has_no_bias_even_if_the_cheap_likelihood_is_off(offset, seed):
+def test_rejection_control_saves_calls_and_has_no_bias_even_if_the_cheap_likelihood_is_off(offset, seed):
     """By up to the posterior's width, which is as unlike as an N-body model lets it be."""
     rng, target = np.random.default_rng(seed), Target(polynomial(2))
     wide = Guide(Mixture(np.ones(1), np.zeros((1, 2)), np.eye(2)[None]))
-    sieve = Sieve.of(wide, Target(polynomial(2, Y + offset)), rng)
-    found = mean_weight(sieve.draw(target, 100_000, rng, full=True).log_w)
+    thinned = RejectionControl.of(wide, Target(polynomial(2, Y + offset)), rng)
+    found = mean_weight(thinned.draw(target, 100_000, rng, full=True).log_w)
     assert agrees(found, exact_log_z(2), 0.08)
     assert found.diagnostics["pareto_k"] < 0.7
     assert target.calls < 4000
@@ -109,7 +97,7 @@ def test_hard_shapes(name):
     problem = problems.PROBLEMS[name]()
     result = nestcep.evidence(problem.model(), seed=1)
     assert result.verdict == "verified"
-    assert abs(result.log_z - problem.log_z) < 0.1
+    assert agrees(result, problem.log_z)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -11,7 +11,7 @@ from toys import Y, exact_log_z, polynomial
 import nestcep
 from nestcep import priors
 from nestcep.errors import StorageError
-from nestcep.storage.checkpoints import Checkpoints
+from nestcep.parallel.checkpoints import Checkpoints
 from nestcep.verification.procedure import WITNESSES
 
 

@@ -63,11 +63,7 @@ def test_a_wrong_collapsed_likelihood_is_repaired(fault):
     named = {name: prior for name, (prior, _) in right.prior.blocks.items()}
     options = {"explorer": right.explorer, "collapsed": right.collapsed}
     wrong = nestcep.Model(
-        "wrong",
-        named,
-        lambda p: right.log_likelihood(p) + np.minimum(fault(p), 20),
-        vectorized=True,
-        **options,
+        "wrong", named, lambda p: right.log_likelihood(p) + np.minimum(fault(p), 20), vectorized=True, **options
     )
     result, truth = nestcep.evidence(wrong, seed=1), nestcep.evidence(right, seed=2)
     assert result.rounds[0].problems

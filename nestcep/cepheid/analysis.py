@@ -5,24 +5,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nestcep.cepheid.chain_analysis import run_chains
-from nestcep.cepheid.exhibits import present
+from nestcep.cepheid.data.options import Options
+from nestcep.cepheid.data.star import Star
+from nestcep.cepheid.data.star_file import read_star
+from nestcep.cepheid.methods.chain_analysis import run_chains
+from nestcep.cepheid.methods.traditional import Traditional
 from nestcep.cepheid.models import collapsed_model
-from nestcep.cepheid.options import Options
-from nestcep.cepheid.plausibility import check_stated_distance
-from nestcep.cepheid.problem import Problem
-from nestcep.cepheid.quantities import add_quantities, error_budget
-from nestcep.cepheid.star import Star
-from nestcep.cepheid.star_file import read_star
-from nestcep.cepheid.traditional import Traditional
-from nestcep.comparison.orders import ORDER_MARGIN, compare_orders, grid_models
-from nestcep.comparison.result import Comparison
-from nestcep.comparison.session import Session, run_session
-from nestcep.model.model import Model
-from nestcep.storage.config import validate
-from nestcep.verification.settings import Settings
+from nestcep.cepheid.preparation import Prepared
+from nestcep.cepheid.report.plausibility import check_stated_distance
+from nestcep.cepheid.report.presentation import present
+from nestcep.cepheid.report.quantities import add_quantities, error_budget
+from nestcep.comparison import Comparison, Session, compare_family, run_session
+from nestcep.model import Family, Model
+from nestcep.readers import validate
 
-FEWEST_ORDERS = 6
+# The grid starts with so many orders more than the pilot saw, and with no fewer than the second number.
+ORDER_MARGIN, FEWEST_ORDERS = 3, 6
 OVERRIDES = ("preset", "colour", "method", "basis", "coefficient_prior")
 
 
@@ -43,51 +41,45 @@ def prepare(star: Star | str | Path, **overrides: Any) -> Star:
     return replace(star, options=validate(Options, dict(star.options) | changes, star.name))
 
 
-def _ranges(problem: Problem) -> tuple[dict[str, int], dict[str, int]]:
-    """By label, the top order to begin with, and the highest allowed."""
-    most = {kind: max(p.highest_orders[kind] for p in problem.variants.values()) for kind in problem.highest_orders}
-    seen = most if problem.pilot is None else problem.pilot.orders
-    first = {f"{kind}_order": min(max(seen[kind] + ORDER_MARGIN, FEWEST_ORDERS), most[kind]) for kind in most}
-    return first, {f"{kind}_order": order for kind, order in most.items()}
-
-
-def _by_curve(labels: dict[str, int]) -> dict[str, int]:
-    return {label.removesuffix("_order"): order for label, order in labels.items()}
-
-
-def _models(problem: Problem, labels: dict[str, int]) -> list[Model]:
-    orders = _by_curve(labels)
+def _models(prepared: Prepared, labels: dict[str, int]) -> list[Model]:
+    orders = {label.removesuffix("_order"): order for label, order in labels.items()}
     return [
-        collapsed_model(variant, orders, binary)
-        for variant in problem.variants.values()
-        if all(order <= variant.highest_orders[kind] for kind, order in orders.items())
-        for binary in sorted({False, problem.star.options.binary})
+        collapsed_model(setup, orders, companion)
+        for setup in prepared.setups.values()
+        if all(order <= setup.expansion.highest_orders[kind] for kind, order in orders.items())
+        for companion in ([None] if prepared.companion is None else [None, prepared.companion])
     ]
 
 
-def first_models(star: Star) -> list[Model]:
-    """A star's models over the first range of orders."""
-    problem = Problem.of(star)
-    return grid_models(partial(_models, problem), _ranges(problem)[0])
+def _family(prepared: Prepared) -> Family:
+    first, most, setup = {}, {}, prepared.fourier
+    for kind in setup.expansion.highest_orders:
+        most[label := f"{kind}_order"] = top = max(s.expansion.highest_orders[kind] for s in prepared.setups.values())
+        first[label] = range(1, min(max(setup.data.seen_orders.get(kind, top) + ORDER_MARGIN, FEWEST_ORDERS), top) + 1)
+    return Family(
+        partial(_models, prepared), first, most, lambda m: setup.order_odds ** sum(int(m.labels[k]) for k in most)
+    )
+
+
+def family_of(star: Star) -> Family:
+    return _family(Prepared.of(star))
 
 
 def analyse_in(session: Session, star: Star) -> Comparison:
-    problem, chains = session.runner.call(Problem.of, star), None
-    check_stated_distance(problem)
-    if star.options.method == "bisector":
-        result = Traditional(problem.variants[star.options.basis]).result(session.settings)
-    elif star.options.method == "rjmcmc":
-        result, chains = run_chains(session, problem.variants[star.options.basis], _by_curve(_ranges(problem)[0]))
+    prepared, options, chains = session.runner.call(Prepared.of, star), star.options, None
+    check_stated_distance(prepared.fourier)
+    result: Any
+    if options.method == "bisector":
+        result = Traditional(prepared.setups[options.basis]).result(session.settings)
+    elif options.method == "rjmcmc":
+        tops = {label.removesuffix("_order"): orders[-1] for label, orders in _family(prepared).first.items()}
+        result, chains = run_chains(session, prepared.setups[options.basis], tops)
     else:
-        result = compare_orders(session, star.name, partial(_models, problem), *_ranges(problem), problem.order_odds)
-    return _conclude(problem, result, session.settings, chains)
-
-
-def _conclude(problem: Problem, result: Comparison, settings: Settings, chains: dict[str, Any] | None) -> Comparison:
-    budget = error_budget(problem, result.best.labels)
-    evidences = {
-        name: replace(e, samples=add_quantities(problem, e.samples, budget, settings.rng(name, "systematics")))
-        for name, e in result.items()
+        result = compare_family(session, _family(prepared), star.name)
+    data, budget = prepared.fourier.data, error_budget(prepared.setup_of(result.best.labels), result.best.labels)
+    fits = {
+        name: replace(fit, samples=add_quantities(data, fit.samples, budget, session.settings.rng(name, "systematics")))
+        for name, fit in result.items()
     }
-    result = replace(result, evidences=evidences)
-    return replace(result, presentation=present(problem, result, budget, chains))
+    result = replace(result, fits=fits)
+    return replace(result, presentation=present(prepared, result, budget, chains))

@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 from nestcep.cepheid.analysis import analyse_in
-from nestcep.cepheid.simulation import Simulation, simulate
-from nestcep.cepheid.star import Star
-from nestcep.comparison.averaging import with_error
-from nestcep.comparison.result import Comparison
-from nestcep.comparison.session import Session
-from nestcep.presentation import Listing
+from nestcep.cepheid.data.simulation import Simulation, simulate
+from nestcep.cepheid.data.star import Star
+from nestcep.comparison import Comparison, Session
+from nestcep.results import Listing, with_error
 
 
 def demo_simulation() -> Simulation:
@@ -20,18 +18,11 @@ def analyse_demo(session: Session, star: Star) -> Comparison:
     simulation, result = demo_simulation(), analyse_in(session, star)
     shown = result.presentation
     rows = [
-        [
-            shown.axis_label(name),
-            with_error(s.mean, s.sd),
-            with_error(simulation.truth[name], s.sd).split(" ±")[0],
-        ]
+        [shown.axis_label(name), with_error(s.mean, s.sd), with_error(simulation.truth[name], s.sd).split(" ±")[0]]
         for name, s in result.averaged.items()
         if name in ("distance", "distance_statistical", "radius", "period_drift")
     ]
-    summary = [
-        Listing("Against the simulation's truth", ["quantity", "result", "truth"], rows),
-        *shown.summary,
-    ]
+    summary = [Listing("Against the simulation's truth", ["quantity", "result", "truth"], rows), *shown.summary]
     return replace(
         result, presentation=replace(shown, summary=summary, extra=shown.extra | {"truth": simulation.truth})
     )

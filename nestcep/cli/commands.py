@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from nestcep import __version__
 from nestcep.cli import status
 from nestcep.parallel import ONE_THREAD
+from nestcep.version import __version__
 
 PATH = click.Path(path_type=Path)
 
@@ -41,10 +41,7 @@ def sampling_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--out", type=PATH, metavar="DIR", help="Folder for the results.  [default: nestcep-out/NAME]"),
         click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"),
         click.option(
-            "--engine",
-            type=click.Choice(["dynesty", "ultranest"], False),
-            default="dynesty",
-            show_default=True,
+            "--engine", type=click.Choice(["dynesty", "ultranest"], False), default="dynesty", show_default=True
         ),
         click.option("--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"),
         click.option(
@@ -79,11 +76,11 @@ def main() -> None:
 @sampling_options
 def demo(**options: Any) -> int:
     """Analyse a simulated Cepheid, and print the truth beside the result."""
-    from nestcep.cepheid.analysis import first_models
+    from nestcep.cepheid.analysis import family_of
     from nestcep.cepheid.demo import analyse_demo, demo_simulation
     from nestcep.cli.driver import Command, run
 
-    return run(Command({"demo": lambda: demo_simulation().star}, analyse_demo, first_models), **options)
+    return run(Command({"demo": lambda: demo_simulation().star}, analyse_demo, family_of), **options)
 
 
 @main.command()
@@ -104,13 +101,13 @@ def demo(**options: Any) -> int:
 @sampling_options
 def cepheid(stars: tuple[Path, ...], **options: Any) -> int:
     """The distance and radius of each star, averaged over Fourier orders."""
-    from nestcep.cepheid.analysis import OVERRIDES, analyse_in, first_models, prepare
-    from nestcep.cepheid.catalogue import build_catalogue, entry_details
+    from nestcep.cepheid.analysis import OVERRIDES, analyse_in, family_of, prepare
+    from nestcep.cepheid.report.catalogue import build_catalogue, entry_details
     from nestcep.cli.driver import Command, run
 
     overrides = {name: options.pop(name) for name in OVERRIDES}
     subjects = {str(star): partial(prepare, star, **overrides) for star in stars}
-    return run(Command(subjects, analyse_in, first_models, entry_details, build_catalogue), **options)
+    return run(Command(subjects, analyse_in, family_of, entry_details, build_catalogue), **options)
 
 
 @main.command()
@@ -124,11 +121,11 @@ def planets(
 ) -> int:
     """How many planets one star has, and their orbits, from its radial velocities."""
     from nestcep.cli.driver import Command, run
-    from nestcep.planets.analysis import analyse_in, first_models
-    from nestcep.planets.system import read_system
+    from nestcep.planets.analysis import analyse_in, family_of
+    from nestcep.planets.data.system import read_system
 
     read = partial(read_system, files, config, unit=unit, max_planets=max_planets)
-    return run(Command({str(files[0]): read}, analyse_in, first_models), **options)
+    return run(Command({str(files[0]): read}, analyse_in, family_of), **options)
 
 
 @main.command()
@@ -140,13 +137,10 @@ def planets(
 def fourier(file: Path, period: float, column: str | None, band: str | None, **options: Any) -> int:
     """The order, averaged curve and Fourier parameters of any periodic series."""
     from nestcep.cli.driver import Command, run
-    from nestcep.fourier.analysis import analyse_in, first_models
+    from nestcep.fourier.analysis import analyse_in, family_of
     from nestcep.fourier.curve import read_curve
 
-    return run(
-        Command({str(file): partial(read_curve, file, period, column, band)}, analyse_in, first_models),
-        **options,
-    )
+    return run(Command({str(file): partial(read_curve, file, period, column, band)}, analyse_in, family_of), **options)
 
 
 @main.command()

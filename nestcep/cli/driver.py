@@ -13,19 +13,18 @@ from loky import cpu_count
 from rich.console import Console
 from rich.progress import Progress
 
-from nestcep.catalogue import FAILED, Catalogue, Entry
 from nestcep.cli import status, terminal
 from nestcep.comparison.api import rank
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
-from nestcep.model.model import Model
+from nestcep.model.family import Family
+from nestcep.parallel.checkpoints import Checkpoints
 from nestcep.parallel.executors import SerialExecutor
 from nestcep.parallel.runner import Runner
-from nestcep.presentation import Listing
+from nestcep.results.catalogue import FAILED, Catalogue, Entry
 from nestcep.results.evidence import IN_DOUBT
-from nestcep.storage import results
-from nestcep.storage.checkpoints import Checkpoints
-from nestcep.storage.files import slug, write_files
+from nestcep.results.files import slug, write_files
+from nestcep.results.presentation import Listing
 from nestcep.verification.settings import Settings
 
 DEFAULT_OUT = Path("nestcep-out")
@@ -39,12 +38,12 @@ _DRAWING = Lock()  # matplotlib's settings are global
 class Command:
     """`subjects` reads each thing to analyse, by the name of its input; a subject has a `name`.
 
-    `models` lists a subject's models for --quick. `details` and `catalogue` serve a command that takes many.
+    `family` gives a subject's models, for --quick. `details` and `catalogue` serve a command that takes many.
     """
 
     subjects: Mapping[str, Callable[[], Any]]
     analyse: Callable[[Session, Any], Comparison]
-    models: Callable[[Any], list[Model]]
+    family: Callable[[Any], Family]
     details: Callable[[Comparison], dict[str, Any]] | None = None
     catalogue: Callable[[list[Entry]], Catalogue] | None = None
 
@@ -54,7 +53,7 @@ class _Done:
     """All that is wanted of a result once it is made, which is far less to hold or send."""
 
     document: dict[str, Any]
-    summary: terminal.Summary
+    summary: terminal.Printout
     details: dict[str, Any]
 
 
@@ -81,12 +80,10 @@ def report_error(error: BaseException, prefix: str = "") -> int:
 
 def _complete(command: Command, session: Session, subject: Any, folder: Path) -> _Done:
     """Analyse a subject, and write its result and report."""
-    from nestcep.report import render_report  # matplotlib is slow to import, and bad input never needs it
-
     result = command.analyse(session, subject)
-    results.write(results.to_bytes(result), folder)
+    result.save(folder)
     with _DRAWING:
-        write_files(render_report(result), folder)
+        result.report(folder)
     return _Done(result.as_dict(), terminal.summarise(result), command.details(result) if command.details else {})
 
 
@@ -116,7 +113,7 @@ class _Run:
         for origin, outcome in self.session.runner.together(jobs):
             name = self.names.get(origin, origin)
             if isinstance(outcome, BaseException):
-                codes.add(report_error(outcome, f"{name}: " * self.many))
+                codes.add(report_error(outcome, f"{name}: " if self.many else ""))
                 entries.append(Entry(name, FAILED, message=str(outcome)))
                 if self.as_json and self.many:
                     terminal.print_json(
@@ -186,7 +183,8 @@ def _raise(error: Exception) -> _Done:
 def _quick(command: Command, session: Session, as_json: bool) -> int:
     for read in command.subjects.values():
         subject = read()
-        table = rank(command.models(subject), seed=session.settings.seed)
+        family = command.family(subject)
+        table = rank(family.models(family.first), seed=session.settings.seed)
         if as_json:
             terminal.print_json({"name": subject.name, "criteria": [dict(row) for row in table]})
         else:

@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from nestcep.comparison import listings
 from nestcep.comparison.result import Comparison
-from nestcep.presentation import Listing
+from nestcep.report import listings
 from nestcep.results.evidence import IN_DOUBT
+from nestcep.results.presentation import Listing
 
 COLOURS = {"verified": "green", "provisional": "yellow", "unchecked": "yellow", "unverified": "red", "failed": "red"}
 
@@ -47,7 +47,7 @@ def print_listing(listing: Listing) -> None:
 
 
 @dataclass(frozen=True)
-class Summary:
+class Printout:
     """What is printed of a result. `problems` say why it is provisional or unverified, if it is."""
 
     headline: str
@@ -57,22 +57,22 @@ class Summary:
     problems: list[str]
 
 
-def summarise(result: Comparison) -> Summary:
+def summarise(result: Comparison) -> Printout:
     shown = result.presentation
     tables = listings.summary(result, 5)
     problems = [f"{e.name} is {e.verdict}. {e.message}" for e in result.ranked if e.verdict in IN_DOUBT]
-    return Summary(
+    return Printout(
         f"{shown.title}: {listings.headline(result)}",
         result.verdict,
         tables,
         shown.notes,
-        problems[: 3 if result.visits is None else 1],
+        problems[: 3 if result.evidences else 1],
     )
 
 
-def print_summary(summary: Summary, report: Path, *, brief: bool) -> None:
+def print_summary(summary: Printout, report: Path, *, brief: bool) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    more = f"; {len(summary.notes)} note(s)" * bool(brief and summary.notes)
+    more = f"; {len(summary.notes)} note(s)" if brief and summary.notes else ""
     console.print(Text.assemble((f"{summary.headline}, ", "bold"), (summary.verdict, COLOURS[summary.verdict]), more))
     if not brief:
         for listing in summary.tables:

@@ -1,25 +1,20 @@
 """The calls that users make."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from nestcep.comparison.campaign import Campaign
-from nestcep.comparison.result import Comparison
+from nestcep.comparison.result import EvidenceComparison
 from nestcep.comparison.session import Session, run_session
 from nestcep.estimators import information_criteria
-from nestcep.model.model import Model
-from nestcep.results.evidence import Evidence
+from nestcep.model import Model
+from nestcep.results import Evidence
 from nestcep.verification.settings import Settings
 
 
 def compare(
-    models: Iterable[Model],
-    *,
-    model_priors: Mapping[str, float] | None = None,
-    grid: bool = False,
-    **options: Any,
-) -> Comparison:
+    models: Iterable[Model], *, model_priors: Mapping[str, float] | None = None, grid: bool = False, **options: Any
+) -> EvidenceComparison:
     """Checked evidences of the models, their probabilities, and averages over them.
 
     Parameters
@@ -54,7 +49,7 @@ def compare(
 
     models = list(models)
 
-    def work(session: Session) -> Comparison:
+    def work(session: Session) -> EvidenceComparison:
         campaign = Campaign(session, grid=grid)
         campaign.add(models, model_priors)
         return campaign.finish()
@@ -81,10 +76,3 @@ def rank(models: Sequence[Model], *, seed: int | None = None) -> Any:
         rows.append({"model": model.name, **model.labels, **scores["aic"].diagnostics, **values})
     criterion = "bic" if all("bic" in row for row in rows) else "aic"
     return Table(sorted(rows, key=lambda row: row[criterion]))
-
-
-def load(folder: str | Path) -> Comparison:
-    """The result that `Comparison.save` or a command wrote to a folder."""
-    from nestcep.storage.results import load
-
-    return load(Path(folder))

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from nestcep.comparison.neighbours import NO_NEIGHBOUR, Neighbours, check_nests
-from nestcep.comparison.result import Comparison
+from nestcep.comparison.result import EvidenceComparison
 from nestcep.comparison.session import Session
 from nestcep.errors import InputError, unknown
 from nestcep.estimators import Estimate
-from nestcep.model.model import Model
+from nestcep.model import Model
 from nestcep.numerics.weights import log_sum
-from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED, Evidence
+from nestcep.results import NEGLIGIBLE, UNVERIFIED, Evidence
 from nestcep.verification.coarse import survey
 from nestcep.verification.plan import FEWEST_FOR_A_MODEL
 from nestcep.verification.procedure import verify
@@ -63,11 +63,12 @@ class Campaign:
         self.models |= dict(zip(names, models, strict=True))
         check_nests(self.models)
         if wanted := [model for model in models if model.name not in self.sampled]:
-            wanted += ahead[: max(self.session.runner.workers - len(wanted), 0)]
+            spare = [model for model in ahead if model.name not in self.sampled]
+            wanted += spare[: max(self.session.runner.workers - len(wanted), 0)]
             self.sampled |= self._sample(survey if self.grid else verify, wanted)
         self.evidences |= {name: self.sampled.pop(name) for name in names}
 
-    def finish(self) -> Comparison:
+    def finish(self) -> EvidenceComparison:
         """Verify every model that is not negligible, and check each against its nested neighbours."""
         escalated: set[str] = set()
         while True:
@@ -98,8 +99,8 @@ class Campaign:
         self.evidences = {name: replace(e, calls=self.neighbours.calls[name]) for name, e in self.evidences.items()}
         return self.so_far()
 
-    def so_far(self) -> Comparison:
-        return Comparison.of(self.evidences, self.weights, self.settings)
+    def so_far(self) -> EvidenceComparison:
+        return EvidenceComparison.of(self.evidences, self.weights, self.settings)
 
     def _note(self, name: str, **changes: Any) -> None:
         self.histories[name] = replace(self.histories.get(name, History()), **changes)

@@ -8,9 +8,8 @@ import numpy as np
 from nestcep.errors import Declined, InputError
 from nestcep.estimators import Estimate, savage_dickey, savage_dickey_conditional
 from nestcep.estimators.posterior import distinct
-from nestcep.model.model import Model
-from nestcep.model.target import Target
-from nestcep.results.evidence import NEGLIGIBLE, UNVERIFIED, Evidence
+from nestcep.model import Model, Target
+from nestcep.results import NEGLIGIBLE, UNVERIFIED, Evidence
 from nestcep.search.siblings import carry_over, unseen_peaks
 from nestcep.verification.settings import Settings
 

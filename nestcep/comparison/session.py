@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -14,16 +14,14 @@ from threadpoolctl import threadpool_limits
 
 from nestcep.comparison.result import Comparison
 from nestcep.errors import InputError, unknown
-from nestcep.model.model import Model
+from nestcep.model import Model
 from nestcep.parallel import mpi
+from nestcep.parallel.checkpoints import Checkpoints, probes, run_journalled, same
 from nestcep.parallel.executors import SerialExecutor, local_processes
 from nestcep.parallel.runner import Runner
-from nestcep.results.evidence import Evidence
+from nestcep.results import Evidence
 from nestcep.verification.settings import Settings
 from nestcep.verification.work import History
-
-if TYPE_CHECKING:
-    from nestcep.storage.checkpoints import Checkpoints
 
 T = TypeVar("T")
 SPREADS = ("models", "points")
@@ -33,7 +31,7 @@ SPREADS = ("models", "points")
 class Session:
     settings: Settings
     runner: Runner
-    checkpoints: "Checkpoints | None" = None
+    checkpoints: Checkpoints | None = None
 
     def sample(
         self,
@@ -50,8 +48,6 @@ class Session:
             extra = self.settings, histories[model.name]
             task: Callable[[Model], Evidence] = partial(_call, function, extra)
             if self.checkpoints is not None:
-                from nestcep.storage.checkpoints import run_journalled
-
                 stems[model.name] = stem = self.checkpoints.stem(model, function.__name__, *extra)
                 if kept := self.checkpoints.load(stem, model):
                     done[model.name] = kept
@@ -108,15 +104,11 @@ def run_session(
             )
             if checkpoint is None:
                 return work(Session(settings, runner))
-            from nestcep.storage.checkpoints import Checkpoints
-
             return work(Session(settings, runner, stack.enter_context(Checkpoints(Path(checkpoint)))))
 
     # The matrices are small, so threads only slow them, and change their rounding.
     with threadpool_limits(1):
         if (ranks := mpi.find_communicator(comm)) is not None:
-            from nestcep.storage.checkpoints import probes
-
             identities = {model.name: model.fingerprint(probes(model)) for model in models}
             result = mpi.run_on_ranks(ranks, coordinate, _agree, identities)
             return replace(result, writes=False) if ranks.Get_rank() and isinstance(result, Comparison) else result  # type: ignore[return-value]
@@ -130,8 +122,6 @@ def run_session(
 
 
 def _agree(identities: list[dict[str, Any]]) -> None:
-    from nestcep.storage.checkpoints import same
-
     first = identities[0]
     for rank, other in enumerate(identities):
         if other.keys() != first.keys() or not all(same(first[name], other[name]) for name in first):
@@ -144,11 +134,6 @@ def _agree(identities: list[dict[str, Any]]) -> None:
 def _progress(shown: bool) -> Progress:
     """A bar on standard error. In a log file, where nothing can be redrawn, the runner prints a line a stage."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=not shown)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     live = shown and (console.is_terminal or console.is_jupyter)
     return Progress(*columns, console=console, transient=True, redirect_stdout=Console().is_terminal, disable=not live)

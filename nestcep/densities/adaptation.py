@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from nestcep.densities.density import Density
-from nestcep.densities.guide import SPREAD
+from nestcep.densities.density import Density, WeightedPoints
+from nestcep.densities.guide import INFLATION
 from nestcep.errors import OutOfCalls
-from nestcep.model.target import Draws, Target
+from nestcep.model import Draws, Target
 from nestcep.numerics.weights import effective_size, log_standard_normal, log_sum, normalise, pareto_k, power_for_size
 
-GOOD_EFFICIENCY, GOOD_PARETO_K = 0.15, 0.4
-FAIR_EFFICIENCY, FAIR_PARETO_K = 0.04, 0.56
+# A step draws the first number of points, and the second for each dimension.
+DRAWS, DRAWS_PER_DIMENSION = 1000, 150
+# A refit has stalled if it raises the efficiency by less than this factor, and the lower efficiency will then do.
+LEAST_GAIN, FAIR_EFFICIENCY = 1.15, 0.04
+# Each doubling of the effort adds this much to a guide's inflation.
+INFLATION_PER_DOUBLING = 0.15
 # The share of each fit that goes to where the last guide was too thin.
 THIN_SHARE = 0.3
 MAX_KEPT = 100_000
@@ -55,15 +59,14 @@ class _Pool:
         """Z² / E[w²] for the latest guide, from the whole pool, which sees gaps that its own draws do not."""
         return float(np.exp(2 * log_sum(self.log_w) - log_sum(self.log_w + self.log_p - self.log_latest)))
 
-    def refit(self, spread: float) -> Density:
+    def refit(self, inflation: float) -> Density:
         """A fit to the posterior p and, in part, to p² / q, which is where the variance of the weights comes from."""
         log_w, latest = self.log_w, self.guides[-1]
         # Flattening poor weights keeps the fit from shrinking onto a few lucky draws.
         fewest = min(20 * (self.target.ndim + 5), len(log_w) / 4)
         plain, thin = (normalise(power_for_size(x, fewest) * x) for x in (log_w, log_w + self.log_p - self.log_latest))
-        return latest.refit(
-            self.z, (1 - THIN_SHARE) * plain + THIN_SHARE * thin, self.rng, spread, len(self.guides) - 1
-        )
+        weights = (1 - THIN_SHARE) * plain + THIN_SHARE * thin
+        return latest.refit(WeightedPoints(self.z, weights, self.rng, inflation, len(self.guides) - 1))
 
 
 def adapt(
@@ -80,9 +83,10 @@ def adapt(
     `drawn` holds draws from the first guide that showed it wanting. Each doubling of `effort` widens the result.
     It uses no more calls than the target allows.
     """
-    ndim = target.ndim
-    size = int(min((1000 + 150 * ndim) * guides[0].appetite * effort**0.5, target.remaining / (len(guides) + 2)))
-    pool, spread = _Pool(target, rng), SPREAD + 0.15 * np.log2(effort)
+    ndim, tuning = target.ndim, target.model.tuning
+    wanted = (DRAWS + DRAWS_PER_DIMENSION * ndim) * tuning.draws * effort**0.5
+    size = int(min(wanted, target.remaining / (len(guides) + 2)))
+    pool, inflation = _Pool(target, rng), INFLATION + INFLATION_PER_DOUBLING * np.log2(effort)
     if size < 10 * ndim:
         return guides[0]
     for other in guides[1:]:
@@ -93,16 +97,14 @@ def adapt(
         if len(pool.z) < 2 * ndim + 5:
             break
         efficiency = min(effective_size(log_w) / len(log_w), pool.efficiency())
-        stalled, best = (stalled + 1 if efficiency < 1.15 * best else 0), max(best, efficiency)
-        # Where a refit is dear, the first one that is fair will do.
-        dear = guide.appetite > 1
-        good = efficiency > (FAIR_EFFICIENCY if stalled or (dear and step) else GOOD_EFFICIENCY)
-        if good and (step or effort == 1) and pareto_k(log_w) < (FAIR_PARETO_K if dear else GOOD_PARETO_K):
+        stalled, best = (stalled + 1 if efficiency < LEAST_GAIN * best else 0), max(best, efficiency)
+        good = efficiency > (FAIR_EFFICIENCY if stalled else tuning.efficiency)
+        if good and (step or effort == 1) and pareto_k(log_w) < tuning.pareto_k:
             break
         try:
-            guide = pool.refit(spread)
-        except OutOfCalls:  # an application's refit may run chains of its own
+            guide = pool.refit(inflation)
+        except OutOfCalls:  # a refit may draw more points of its own
             break
-        if size > target.remaining or (dear and stalled > 1):
+        if size > target.remaining or stalled > tuning.patience:
             break
     return guide

@@ -11,8 +11,8 @@ BLOCK = 100_000
 # The weight that is spread evenly over the components of a guide.
 EVEN_SHARE = 0.1
 # An envelope's draws are wasted between separate modes, so its weight is modest. It is wider than the mixture by
-# 1 + ENVELOPE_SPREAD / √ndim, to cover a skewed tail.
-ENVELOPE_SHARE, ENVELOPE_SPREAD = 0.2, 1.5
+# 1 + ENVELOPE_INFLATION / √ndim, to cover a skewed tail.
+ENVELOPE_SHARE, ENVELOPE_INFLATION = 0.2, 1.5
 
 
 class Mixture:
@@ -40,6 +40,9 @@ class Mixture:
         """These components with new `masses` (k,). Light ones get more than their due, in case it was underrated."""
         return Mixture(masses / masses.sum() + EVEN_SHARE / self.size, self.means, self.covariances)
 
+    def marginal(self, columns: np.ndarray) -> "Mixture":
+        return Mixture(self.weights, self.means[:, columns], self.covariances[:, columns[:, None], columns])
+
     def with_envelope(self) -> "Mixture":
         """With one more component, which has the mean and the shape of the whole.
 
@@ -49,7 +52,7 @@ class Mixture:
             return self
         offsets = self.means - (mean := self.weights @ self.means)
         covariance = np.tensordot(self.weights, self.covariances, 1) + (offsets.T * self.weights) @ offsets
-        covariance *= (1 + ENVELOPE_SPREAD / np.sqrt(self.ndim)) ** 2 * (1 + 1e-10 * np.eye(self.ndim))
+        covariance *= (1 + ENVELOPE_INFLATION / np.sqrt(self.ndim)) ** 2 * (1 + 1e-10 * np.eye(self.ndim))
         envelope = Mixture(np.ones(1), mean[None], covariance[None])
         return Mixture.join([self, envelope], np.array([1 - ENVELOPE_SHARE, ENVELOPE_SHARE]))
 
@@ -82,18 +85,12 @@ class Mixture:
             shaped[members] = noise[members] @ root.T
         return shaped
 
-    def slide(self, x: np.ndarray, share: np.ndarray, step: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Moves that are reversible for this density: a Crank-Nicolson step (Cotter et al. 2013) within a component
-        that holds the point by its `share` (k, n); or, where the `step` (n,) is 1, a new draw."""
-        u = rng.random(len(x))
-        components = np.where(step == 1, self.pick(u), (np.cumsum(share[:-1], axis=0) < u).sum(axis=0))
-        centres, noise = self.means[components], step[:, None] * rng.standard_normal(x.shape)
-        return centres + np.sqrt(1 - step**2)[:, None] * (x - centres) + self.offsets(components, noise)
-
 
 def shares(log_terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Terms (k, n), given as logarithms, as shares of their column's sum; and ln of that sum."""
     top = log_terms.max(axis=0)
-    terms = np.exp(np.maximum(log_terms - top, -100))  # subnormal numbers are a hundred times slower
+    terms = np.exp(
+        np.maximum(log_terms - np.maximum(top, -1e300), -100)
+    )  # subnormal numbers are a hundred times slower
     total = terms.sum(axis=0)
     return terms / total, top + np.log(total)

@@ -5,7 +5,7 @@ from math import lgamma
 
 import numpy as np
 
-from nestcep.densities.density import DISCARDED, Density
+from nestcep.densities.density import DISCARDED, Density, WeightedPoints
 from nestcep.densities.mixture import Mixture
 
 
@@ -83,7 +83,7 @@ class Symmetrised(Density):
     symmetry: Symmetry
 
     @property
-    def cube_size(self) -> int:  # type: ignore[override]
+    def cube_size(self) -> int:
         return self.folded.cube_size + self.symmetry.cube_size
 
     def transform(self, cube: np.ndarray) -> np.ndarray:
@@ -94,7 +94,5 @@ class Symmetrised(Density):
     def log_density(self, z: np.ndarray) -> np.ndarray:
         return self.folded.log_density(self.symmetry.fold(z)) - self.symmetry.log_copies
 
-    def refit(
-        self, z: np.ndarray, weights: np.ndarray, rng: np.random.Generator, spread: float, step: int
-    ) -> "Symmetrised":
-        return replace(self, folded=self.folded.refit(self.symmetry.fold(z), weights, rng, spread, step))
+    def refit(self, points: WeightedPoints) -> "Symmetrised":
+        return replace(self, folded=self.folded.refit(replace(points, z=self.symmetry.fold(points.z))))

@@ -15,7 +15,7 @@ from nestcep.densities.density import BATCH
 from nestcep.engines.likelihood import GuidedLikelihood
 from nestcep.engines.run import PlainRun
 from nestcep.errors import OutOfCalls
-from nestcep.model.target import Target
+from nestcep.model import Target
 from nestcep.priors import from_cube
 
 # dynesty's own default for uniform sampling: it widens its ellipsoid until that holds points which were left out.

@@ -6,11 +6,11 @@ from types import ModuleType
 
 import numpy as np
 
-from nestcep.densities.density import Density
+from nestcep.densities import Density
 from nestcep.engines.likelihood import GuidedLikelihood
 from nestcep.engines.run import NestedRun
 from nestcep.errors import InputError, unknown
-from nestcep.model.target import Target
+from nestcep.model import Target
 from nestcep.numerics.weights import normalise
 
 ENGINES = ("dynesty", "ultranest")

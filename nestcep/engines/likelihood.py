@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nestcep.densities.density import Density
-from nestcep.model.target import Target
+from nestcep.densities import Density
+from nestcep.model import Target
 
 # Stands for ln L = −inf, which ultranest refuses. Each such point gets its own value, so there is no plateau.
 IMPOSSIBLE = -1e100

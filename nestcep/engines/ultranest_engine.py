@@ -14,7 +14,7 @@ from nestcep.densities.density import BATCH
 from nestcep.engines.likelihood import IMPOSSIBLE, GuidedLikelihood
 from nestcep.engines.run import PlainRun
 from nestcep.errors import OutOfCalls
-from nestcep.model.target import Target
+from nestcep.model import Target
 from nestcep.priors import from_cube
 
 # Left to itself, ultranest joins COMM_WORLD and blends the models of different ranks.
@@ -72,12 +72,7 @@ def run_guided(
     for node, _ in family:
         family.extend((child, node.value) for child in node.children)
     points = sampler.pointpile.getu([node.id for node, _ in family])
-    return (
-        points,
-        np.array([node.value for node, _ in family]),
-        np.array([birth for _, birth in family]),
-        complete,
-    )
+    return (points, np.array([node.value for node, _ in family]), np.array([birth for _, birth in family]), complete)
 
 
 def run_plain(target: Target, rng: np.random.Generator) -> PlainRun:

@@ -6,9 +6,8 @@ import numpy as np
 
 from nestcep.estimators.estimate import Score
 from nestcep.estimators.posterior import Posterior, Seed
-from nestcep.mcmc.population import draw_possible
-from nestcep.model.model import Model
-from nestcep.model.target import Z_LIMIT, Target, as_target
+from nestcep.mcmc import draw_possible
+from nestcep.model import Z_LIMIT, Model, Target, as_target
 from nestcep.numerics.newton import climb
 
 TOLERANCE = 1e-3
@@ -36,10 +35,7 @@ def information_criteria(model: Model | Target, samples: Any = None, *, seed: Se
     k, n = fit.count(best.z)
     penalties: dict[str, float] = {"aic": 2 * k}
     if n:
-        penalties |= {
-            "aicc": 2 * k + 2 * k * (k + 1) / (n - k - 1) if n > k + 1 else np.inf,
-            "bic": k * np.log(n),
-        }
+        penalties |= {"aicc": 2 * k + 2 * k * (k + 1) / (n - k - 1) if n > k + 1 else np.inf, "bic": k * np.log(n)}
     diagnostics = {"max_log_l": best.log_p, "parameters": k, "data": n}
     return {name: Score(float(p - 2 * best.log_p), 2 * TOLERANCE, diagnostics) for name, p in penalties.items()}
 

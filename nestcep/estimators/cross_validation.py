@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.densities.adaptation import adapt
-from nestcep.densities.guide import Guide
+from nestcep.densities import Guide, adapt
 from nestcep.errors import Declined
 from nestcep.estimators.density_ratio import posterior_mean
 from nestcep.estimators.estimate import Estimate, Score
 from nestcep.estimators.posterior import Posterior, Seed, as_array
-from nestcep.model.model import Model
-from nestcep.model.target import Target
+from nestcep.model import Model, Target
 from nestcep.numerics.weights import PARETO_LIMIT, log_sum, normalise
 from nestcep.priors import Normal
 
@@ -26,8 +24,8 @@ def _pointwise(model: Model) -> Callable[[np.ndarray], np.ndarray]:
 
 def _score(terms: Sequence[Estimate], **diagnostics: float) -> Score:
     values = np.array([term.log_z for term in terms])
-    spread = {"standard_error": float(np.sqrt(len(values)) * values.std()), "data": len(values)}
-    return Score(float(values.sum()), float(np.linalg.norm([term.log_z_err for term in terms])), spread | diagnostics)
+    scatter = {"standard_error": float(np.sqrt(len(values)) * values.std()), "data": len(values)}
+    return Score(float(values.sum()), float(np.linalg.norm([term.log_z_err for term in terms])), scatter | diagnostics)
 
 
 def psis_loo(model: Model, samples: Any) -> Score:
@@ -50,12 +48,7 @@ def psis_loo(model: Model, samples: Any) -> Score:
 
 
 def refit_loo(
-    model: Model,
-    samples: Any = None,
-    *,
-    points: Sequence[int] | None = None,
-    draws: int = 4000,
-    seed: Seed = None,
+    model: Model, samples: Any = None, *, points: Sequence[int] | None = None, draws: int = 4000, seed: Seed = None
 ) -> Score:
     """By fitting the posterior again without each datum (or each of `points`), and averaging its likelihood there."""
     pointwise, posterior = _pointwise(model), Posterior.of(model, samples, seed)

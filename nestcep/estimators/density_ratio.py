@@ -9,7 +9,7 @@ from scipy.special import logsumexp, ndtr
 from nestcep.errors import Declined, InputError
 from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.posterior import as_array, distinct
-from nestcep.model.model import Model
+from nestcep.model import Model
 from nestcep.numerics.weights import PARETO_LIMIT, effective_size, log_sum, normalise, pareto_k
 
 FEWEST_EFFECTIVE = 50

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.densities.adaptation import adapt
+from nestcep.densities import StandardNormal, adapt
 from nestcep.errors import Declined
 from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.importance_sampling import mean_weight
 from nestcep.estimators.posterior import Posterior, Seed
-from nestcep.model.model import Model
-from nestcep.model.target import Target
-from nestcep.numerics.weights import normalise, power_for_size, resample
+from nestcep.mcmc import Ensemble, Independent, raise_beta
+from nestcep.model import Model, Target
+from nestcep.numerics.weights import normalise, resample
+from nestcep.priors import to_cube
 
-STEP_EFFICIENCY = 0.8
+# A step leaves the first share of the walkers effective, and they then move until the second share has done so.
+STEP_EFFICIENCY, MOVED = 0.8, 0.95
 MAX_STEPS, MAX_MOVES = 40, 60
 
 
@@ -26,21 +28,25 @@ def geometric_path(model: Model | Target, samples: Any = None, *, walkers: int =
     posterior = Posterior.of(model, samples, seed)
     target, rng = posterior.target, posterior.rng
     guide = adapt(target, [posterior.guide()], rng)
-    log_w, beta = guide.draw(target, walkers, rng, full=target.needs_full).log_w, 0.0
-    steps: list[Estimate] = []
+
+    def log_w(normal: np.ndarray) -> np.ndarray:
+        """In the normal coordinates of the guide's cube, q is the prior and w is the likelihood."""
+        z = guide.transform(to_cube(normal))
+        return target.weigh(z, guide.log_density(z), rng, full=target.needs_full).log_w
+
+    jump, steps = Independent(StandardNormal(guide.cube_size)), list[Estimate]()
+    ensemble = Ensemble(log_w, jump.density.sample(walkers, rng), rng)
+    ensemble.beta = 0.0
     while len(steps) < MAX_STEPS:
-        rise = power_for_size(log_w, STEP_EFFICIENCY * np.isfinite(log_w).sum(), 1 - beta)
-        steps.append(mean_weight(rise * log_w))
-        if rise >= 1 - beta:
+        steps.append(mean_weight(log_factors := raise_beta(ensemble, STEP_EFFICIENCY)))
+        if ensemble.beta == 1:
             error = float(np.linalg.norm([step.log_z_err for step in steps]))
             return Estimate(sum(step.log_z for step in steps), error, {"steps": len(steps)})
-        beta += rise
-        log_w, moved = log_w[resample(normalise(rise * log_w), walkers, rng)], np.zeros(walkers, bool)
+        ensemble.take(resample(normalise(log_factors), walkers, rng))
+        moved = np.zeros(walkers, bool)
         for _ in range(MAX_MOVES):
-            proposed = guide.draw(target, walkers, rng, full=target.needs_full).log_w
-            accepted = beta * (proposed - log_w) > -rng.exponential(size=walkers)
-            log_w, moved = np.where(accepted, proposed, log_w), moved | accepted
-            if moved.mean() > 0.95:
+            moved |= ensemble.offer(*jump.propose(ensemble.z, rng))
+            if moved.mean() > MOVED:
                 break
         else:
             break

@@ -5,14 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from nestcep.densities.adaptation import adapt
-from nestcep.densities.density import Density
-from nestcep.densities.guide import Guide
+from nestcep.densities import Density, Guide, adapt
 from nestcep.errors import Declined
 from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.posterior import Posterior, Seed
-from nestcep.model.model import Model
-from nestcep.model.target import Draws, Target
+from nestcep.model import Draws, Model, Target
 from nestcep.numerics.weights import (
     PARETO_LIMIT,
     effective_size,

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.densities.guide import Guide
+from nestcep.densities import Guide
 from nestcep.errors import Declined
 from nestcep.estimators.estimate import Estimate
 from nestcep.estimators.importance_sampling import mean_weight
 from nestcep.estimators.posterior import Posterior, Seed
-from nestcep.model.model import Model
-from nestcep.model.target import Target
+from nestcep.model import Model, Target
 from nestcep.numerics.weights import PARETO_LIMIT, log_sum
-from nestcep.search.modes import find_modes, laplace_mixture
+from nestcep.search import find_modes, laplace_mixture
 
 
 def laplace(model: Model | Target, samples: Any = None, *, seed: Seed = None) -> Estimate:

@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.densities.adaptation import adapt
-from nestcep.densities.guide import Guide
+from nestcep.densities import Guide, adapt
 from nestcep.errors import Declined, InputError
-from nestcep.model.model import Model
-from nestcep.model.samples import Samples
-from nestcep.model.target import Target, as_target
+from nestcep.model import Model, Samples, Target, as_target
 from nestcep.numerics.weights import normalise, resample
 from nestcep.priors import Normal
 from nestcep.search.populations import explore_nested, usual_walkers

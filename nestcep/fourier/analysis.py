@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from nestcep.comparison.orders import compare_orders, grid_models
-from nestcep.comparison.result import Comparison
-from nestcep.comparison.session import Session, run_session
+from nestcep.comparison import Comparison, Session, compare_family, run_session
 from nestcep.fourier.curve import Curve, read_curve
 from nestcep.fourier.models import fourier_models
-from nestcep.model.model import Model
-from nestcep.model.samples import Samples
-from nestcep.presentation import PHASES, Chart, Panel, Presentation, band, points
-from nestcep.series import Series
+from nestcep.model import Family, Samples
+from nestcep.readers import Series
+from nestcep.results import PHASES, Chart, Panel, Presentation, band, points
 
 FIRST_ORDERS = 12
 # A period is in doubt if the curve leaves this share of the scatter, and that is this many times the errors.
@@ -28,26 +25,25 @@ def analyse(series: Series | str | Path, period: float, **options: Any) -> Compa
 
     def work(session: Session) -> Comparison:
         return analyse_in(
-            session,
-            Curve("series", series, period) if isinstance(series, Series) else read_curve(Path(series), period),
+            session, Curve("series", series, period) if isinstance(series, Series) else read_curve(Path(series), period)
         )
 
     return run_session(work, **options)
 
 
-def first_models(curve: Curve) -> list[Model]:
-    return grid_models(partial(fourier_models, curve), {"order": min(FIRST_ORDERS, curve.highest_order)})
+def family_of(curve: Curve) -> Family:
+    first = range(1, min(FIRST_ORDERS, curve.highest_order) + 1)
+    return Family(partial(fourier_models, curve), {"order": first}, {"order": curve.highest_order})
 
 
 def analyse_in(session: Session, curve: Curve) -> Comparison:
-    first, most = ({"order": order} for order in (min(FIRST_ORDERS, curve.highest_order), curve.highest_order))
-    result = _on_one_branch(compare_orders(session, curve.name, partial(fourier_models, curve), first, most))
+    result = _on_one_branch(compare_family(session, family_of(curve), curve.name))
     return replace(result, presentation=_present(curve, result))
 
 
 def _on_one_branch(result: Comparison) -> Comparison:
     """Phase differences within π of their circular mean, so that one near 0 does not average to π."""
-    evidences = dict(result.evidences)
+    evidences = dict(result.fits)
     for name in "phi21", "phi31":
         if holders := [evidence for evidence in evidences.values() if name in evidence.samples]:
             centre = np.angle(np.exp(1j * result.average(name).samples).mean()) % (2 * np.pi)
@@ -55,7 +51,7 @@ def _on_one_branch(result: Comparison) -> Comparison:
                 array, names = evidence.samples.array.copy(), evidence.samples.names
                 array[:, names.index(name)] = (evidence.samples[name] - centre + np.pi) % (2 * np.pi) + centre - np.pi
                 evidences[evidence.name] = replace(evidence, samples=Samples(names, array, evidence.samples.z))
-    return replace(result, evidences=evidences)
+    return replace(result, fits=evidences)
 
 
 def _present(curve: Curve, result: Comparison) -> Presentation:
@@ -93,9 +89,7 @@ def _present(curve: Curve, result: Comparison) -> Presentation:
         featured="R21" if "R21" in names else "A1",
         corners=[
             Presentation(labels=labels).corner(
-                result.best.name,
-                result.best.samples,
-                [n for n in (*names[:5], "sigma") if n in result.best.samples],
+                result.best.name, result.best.samples, [n for n in (*names[:5], "sigma") if n in result.best.samples]
             )
         ],
         notes=notes,

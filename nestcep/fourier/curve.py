@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nestcep import harmonics
 from nestcep.errors import InputError
-from nestcep.series import Series
-from nestcep.storage.config import FileSpec
-from nestcep.storage.measurements import (
+from nestcep.numerics import harmonics
+from nestcep.readers import (
     BAND,
     MAGNITUDE_NAMES,
     VELOCITY_NAMES,
+    FileSpec,
     Quantity,
+    Series,
     column_for,
     open_table,
     read_series,
@@ -74,4 +74,4 @@ def read_curve(path: Path, period: float, column: str | None = None, band: str |
     series = read_series(table, spec, VALUE, wide=column is not None).series
     if not table.names or (at := column_for(table, spec, "value", VALUE.aliases)) is None:
         return Curve(path.stem, series, period)
-    return Curve(path.stem, series, period, table.unit(at) or "mag" * bool(MAGNITUDE.search(table.names[at])))
+    return Curve(path.stem, series, period, table.unit(at) or ("mag" if MAGNITUDE.search(table.names[at]) else ""))

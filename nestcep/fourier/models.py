@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from nestcep import harmonics
 from nestcep.fourier.curve import Curve
-from nestcep.model.model import Collapsed, Model
+from nestcep.model import Collapsed, Model
+from nestcep.numerics import harmonics
 from nestcep.numerics.weights import LOG_2PI, log_standard_normal
 from nestcep.priors import GPrior, LogUniform, Normal
 
@@ -121,9 +121,9 @@ def _phase_difference(j: int, points: np.ndarray) -> np.ndarray:
 
 def fourier_models(curve: Curve, labels: dict[str, int]) -> list[Model]:
     """The model of one order, with Rⱼ₁ = Aⱼ / A₁ and φⱼ₁ = φⱼ − jφ₁ (Simon & Lee 1981)."""
-    order, spread = labels["order"], curve.series.value.std()
+    order, scatter = labels["order"], curve.series.value.std()
     likelihood = _Likelihood(curve, order)
-    limits = np.array([[1e-3, 1e-3 * spread], [max(100, 3 * spread / np.median(curve.errors)), 10 * spread]])
+    limits = np.array([[1e-3, 1e-3 * scatter], [max(100, 3 * scatter / np.median(curve.errors)), 10 * scatter]])
     derived = {"A1": _amplitude}
     for j in range(2, min(order, 3) + 1):
         derived |= {f"R{j}1": partial(_ratio, j), f"phi{j}1": partial(_phase_difference, j)}

@@ -1,6 +1,6 @@
 """A model: named parameters, their prior, and a likelihood."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +10,8 @@ import numpy as np
 
 from nestcep.errors import InputError, LikelihoodError, unknown
 from nestcep.model.joint_prior import Batched, CubeTransform, NamedPriors
+from nestcep.model.linear import LinearGaussian
+from nestcep.model.tuning import Tuning
 from nestcep.priors import from_cube
 
 MAX_PARAMETERS = 200
@@ -96,8 +98,10 @@ class Model:
         counts as one search, so a mode that both lead to has been found twice; choose the two in different ways.
     explorer
         The model's own search, in place of the general ones: `explorer(target, rng, effort, check)` returns a
-        description and a `nestcep.densities.density.Density`. When `check` is true it must search in another way,
+        description and a `nestcep.densities.Density`. When `check` is true it must search in another way,
         which shares no starting point with the first. A higher `effort` asks for a new and larger search.
+    tuning
+        A `Tuning` that suits the explorer's kind of density.
     collapsed
         What the likelihood has integrated out. `derived`, `pointwise` and `predict` get those parameters too,
         after the others.
@@ -124,6 +128,7 @@ class Model:
         starts: np.ndarray | None = None,
         check_starts: np.ndarray | None = None,
         explorer: Callable[..., tuple[str, Any]] | None = None,
+        tuning: Tuning | None = None,
         collapsed: Collapsed | None = None,
         nests: Mapping[str, Mapping[str, float] | Callable[..., Any]] | None = None,
         labels: Mapping[str, int | str] | None = None,
@@ -141,7 +146,7 @@ class Model:
         self.nests = {k: _batched(n, vectorized, _pure_numbers) if callable(n) else n for k, n in (nests or {}).items()}
         self.n_data = n_data
         self.starts, self.check_starts, self.explorer = starts, check_starts, explorer
-        self.collapsed, self.labels = collapsed, dict(labels or {})
+        self.tuning, self.collapsed, self.labels = tuning or Tuning(), collapsed, dict(labels or {})
         if not 1 <= self.ndim <= MAX_PARAMETERS:
             raise InputError(f"model {name!r} has {self.ndim} parameters; it needs 1 to {MAX_PARAMETERS}.")
         if len({*self.all_names, *self.derived}) < len(self.all_names) + len(self.derived):
@@ -169,6 +174,40 @@ class Model:
         transform, inverse = _batched(prior_transform, vectorized), _batched(inverse_transform, vectorized)
         prior = CubeTransform(names, transform, _batched(log_prior, vectorized, _pure_numbers), inverse)
         return cls(name, prior, log_likelihood, vectorized=vectorized, **options)
+
+    @classmethod
+    def from_linear(
+        cls,
+        name: str,
+        priors: Mapping[Any, Any],
+        linear: Sequence[str],
+        fit: Callable[[np.ndarray], LinearGaussian],
+        *,
+        vectorized: bool = False,
+        **options: Any,
+    ) -> "Model":
+        """A model whose parameters named in `linear` are integrated out exactly, and drawn afterwards.
+
+        `fit(theta)` gives their `LinearGaussian` at the other parameters, which are those of `priors`.
+        """
+
+        def fits(points: np.ndarray) -> Iterable[tuple[Any, LinearGaussian]]:
+            return [(slice(None), fit(points.copy()))] if vectorized else enumerate(map(fit, points.copy()))
+
+        def draw(points: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            beta, log_evidence = np.empty(noise.shape), np.empty(len(points))
+            for rows, own in fits(points):
+                if len(own.prior[1].T) != len(linear):
+                    raise InputError(f"model {name!r}: the design needs one column for each of {', '.join(linear)}.")
+                beta[rows], log_evidence[rows] = own.draw(noise[rows])[0], own.log_evidence
+            return beta, log_evidence
+
+        def full(points: np.ndarray) -> np.ndarray:
+            theta, beta = np.hsplit(points, [-len(linear)])
+            return np.hstack([own.log_likelihood(beta[rows]) for rows, own in fits(theta)])
+
+        options |= {"vectorized": vectorized, "collapsed": Collapsed(tuple(linear), draw, full)}
+        return cls(name, priors, lambda theta: fit(theta).log_evidence, **options)
 
     def through(self, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> "Model":
         """This model with its batched likelihoods wrapped, to be counted, recorded or spread over workers."""

@@ -8,6 +8,7 @@ import numpy as np
 from nestcep.numerics.weights import LOG_2PI
 
 PROBE = 0.3
+Function = Callable[[np.ndarray], np.ndarray]
 STEP_LENGTHS = np.array([4, 2, 1.4, 1, 0.7, 0.4, 0.2, 0.1, 0.03, 0.01, 1e-3])
 
 
@@ -29,13 +30,19 @@ class Mode:
         return float(self.log_p + 0.5 * (np.linalg.slogdet(self.covariance)[1] + len(self.z) * LOG_2PI))
 
 
+def holding(function: Function, z: np.ndarray, free: np.ndarray | slice) -> Function:
+    """`function` of the `free` columns alone, with the others held as they are in z (ndim,)."""
+
+    def of_free(parts: np.ndarray) -> np.ndarray:
+        points = np.tile(z, (len(parts), 1))
+        points[:, free] = parts
+        return function(points)
+
+    return of_free
+
+
 def climb(
-    function: Callable[[np.ndarray], np.ndarray],
-    z: np.ndarray,
-    *,
-    tolerance: float = 0.02,
-    iterations: int = 60,
-    axes: np.ndarray | None = None,
+    function: Function, z: np.ndarray, *, tolerance: float = 0.02, iterations: int = 60, axes: np.ndarray | None = None
 ) -> Mode:
     """Maximise a log density of points (n, ndim), from `z`, until a step gains less than `tolerance`.
 

@@ -48,6 +48,10 @@ def quantile(values: np.ndarray, weights: np.ndarray, levels: ArrayLike) -> np.n
     return np.interp(np.asarray(levels) * weights.sum(), midpoints, values[order])
 
 
+def log_uniform(low: float, high: float, size: int, rng: np.random.Generator) -> np.ndarray:
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+
+
 def log_standard_normal(z: np.ndarray) -> np.ndarray:
     """ln N(z; 0, I) of points (n, ndim)."""
     return -0.5 * (np.einsum("ij,ij->i", z, z) + z.shape[1] * LOG_2PI)

@@ -1,19 +1,20 @@
-"""Proposing a planet from the periodogram of what the others leave unexplained.
+"""Proposing an orbit from the periodogram of what the other orbits leave unexplained.
 
 In each cell of frequency and shape (see shapes.py) the likelihood is Gaussian in a = K exp(iλ), which gives both
 the cell's weight and a draw of K and λ.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import ndtr
 
-from nestcep.densities.density import DISCARDED
+from nestcep.densities import DISCARDED, Density, shares
 from nestcep.errors import InputError
+from nestcep.model import Precision
 from nestcep.numerics.weights import LOG_2PI, log_standard_normal
+from nestcep.orbits.model import OrbitModel
+from nestcep.orbits.orbit import Orbit
 from nestcep.orbits.shapes import CIRCULAR, Shapes
-from nestcep.priors import Polar, Prior, from_cube
+from nestcep.priors import Polar, from_cube
 
 # Cells to each 1 / baseline. A window holds a strong signal, whose peak is sharper.
 OVERSAMPLING, WINDOW_OVERSAMPLING = 6, 40
@@ -28,41 +29,23 @@ RUNGS_PER_FOLD, RUNGS, SMALLEST_AMPLITUDE = 8, 200, 1e-4
 LOG_SMALLEST_SQUARE = float(2 * np.log(SMALLEST_AMPLITUDE))
 
 
-class Precision(NamedTuple):
-    """The noise's inverse covariance, with what is integrated out: diag(`diagonal`) − U Uᵀ, U (rows, rank)."""
-
-    diagonal: np.ndarray
-    low_rank: np.ndarray
-
-    def weigh(self, curves: np.ndarray) -> np.ndarray:
-        """Curves (m, rows) times the precision."""
-        return curves * self.diagonal - curves @ self.low_rank @ self.low_rank.T
-
-    def freed(self, curves: np.ndarray) -> "Precision":
-        """With any multiple of the `curves` (m, rows) integrated out too, each under a standard normal prior."""
-        pulled = self.weigh(curves)
-        absorbed = np.linalg.solve(np.linalg.cholesky(pulled @ curves.T + np.eye(len(curves))), pulled)
-        return Precision(self.diagonal, np.hstack([self.low_rank, absorbed.T]))
-
-
 class Periodogram:
-    """Cells of frequency over the prior of one `period`, or a `window` of it, each split into `shapes`.
+    """Cells of frequency over the prior of an `orbit`'s period, or a `window` of it, each split into `shapes`.
 
-    `time` counts from the epoch of the mean longitude, and `reach` is the range of the velocities.
+    `time` counts from the epoch of the mean longitude.
     `grams` (pairs, frequencies) holds the weighed products of every two of the harmonics' cosines and sines.
     """
 
     def __init__(
         self,
-        time: np.ndarray,
-        reach: float,
-        period: Prior,
-        amplitude: Prior,
+        model: OrbitModel,
+        orbit: Orbit,
         precision: Precision,
         shapes: Shapes = CIRCULAR,
         window: tuple[float, float] | None = None,
     ) -> None:
-        self.precision, self.shapes, self.amplitude, baseline = precision, shapes, Polar(amplitude), np.ptp(time)
+        time, baseline, period, amplitude = model.time, model.baseline, orbit.period, orbit.amplitude
+        self.precision, self.shapes, self.amplitude = precision, shapes, Polar(amplitude)
         high, low = 1 / period.transform([1e-9, 1 - 1e-9])
         if window is not None:
             low, high = max(low, window[0]), min(high, window[1])
@@ -86,7 +69,7 @@ class Periodogram:
         ]
         self.grams = self._grams()
         # The ridge also covers the rounding of single precision.
-        self.ridge = np.float32(reach**-2 + 2e-6 * precision.diagonal.sum())
+        self.ridge = np.float32((np.ptp(model.values) or 1.0) ** -2 + 2e-6 * precision.diagonal.sum())
         self.typical_error = float(np.median(self.grams[0]) + self.ridge) ** -0.5
 
     def _grams(self) -> np.ndarray:
@@ -118,11 +101,11 @@ class Periodogram:
         return sums
 
 
-class Proposal:
-    """Densities of one planet's z (n, 5): one for each of the `residuals` (m, rows), with the likelihood raised to
-    `beta` and the noise scaled to fit. `rows` says which of them each point goes by."""
+class OrbitDensity(Density):
+    """A density of one orbit's z (n, 5): the mean of one for each of the `residuals` (m, rows), with the likelihood
+    raised to `beta` and the noise scaled to fit. In the methods that take them, `rows` pick one of those m."""
 
-    cube_size = 8
+    cube_size = 9
 
     def __init__(self, grid: Periodogram, residuals: np.ndarray, beta: np.ndarray | float = 1.0) -> None:
         self.grid, self.shapes, self.size = grid, grid.shapes, len(residuals)
@@ -190,7 +173,13 @@ class Proposal:
         shrink, floor = gains / (gains + 1.5), self.grid.floors.take(rungs.astype(int), mode="clip")
         return shrink * first, shrink * second, WIDEN * width, FLOOR_SHARE / (1 + (gains / FLOOR_GAIN) ** 2), floor
 
-    def transform(self, cube: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def transform(self, cube: np.ndarray) -> np.ndarray:
+        return self.transform_by(cube, np.minimum(cube[:, -1] * self.size, self.size - 1).astype(int))
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        return shares(self.log_density_by(z, np.arange(self.size)[:, None]))[1] - np.log(self.size)
+
+    def transform_by(self, cube: np.ndarray, rows: np.ndarray) -> np.ndarray:
         grid, count, noise = self.grid, len(self.grid.masses), from_cube(cube[:, 1:3])
         cells = (np.searchsorted(self.cumulative, rows + cube[:, 5]) - rows * count).clip(0, count - 1)
         boosts, *fits = self._cells(rows, cells)
@@ -210,7 +199,7 @@ class Proposal:
         z[~on_floor & (grid.amplitude.radius.log_density(size) == -np.inf)] = DISCARDED
         return z
 
-    def log_density(self, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def log_density_by(self, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(1, n) for rows (n,), and (m, n) for rows (m, 1)."""
         grid, level = self.grid, ndtr(z[:, 0])
         cells, inside = (

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from functools import partial
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from nestcep.errors import InputError
-from nestcep.parallel.parcels import Parcel, run_parcel
+from nestcep.parallel.send_once import Pickled, call_pickled
 
 T = TypeVar("T")
 LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -63,10 +64,10 @@ class _Elsewhere:
         self.others, self.held = others, set[bytes]()
 
     def __call__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        parcel = Parcel((function, arguments))
-        while (result := self.others.submit(run_parcel, parcel.without(self.held)).result()) is None:
+        task = Pickled(partial(function, *arguments))
+        while (result := self.others.submit(call_pickled, task.without(self.held)).result()) is None:
             self.held = set()
-        self.held = set(parcel.arrays)
+        self.held = set(task.pieces)
         return pickle.loads(result)
 
 
@@ -82,7 +83,8 @@ class _Ranks(Executor):
 
     def __init__(self, others: Any, size: int) -> None:
         self.queue: SimpleQueue[tuple[Future, Callable[..., Any], tuple[Any, ...]] | None] = SimpleQueue()
-        takers = [*[_here] * (size <= MAX_RANKS_WITH_WORKING_ROOT), *(_Elsewhere(others) for _ in range(size - 1))]
+        takers: list[Callable[..., Any]] = [_here] if size <= MAX_RANKS_WITH_WORKING_ROOT else []
+        takers += [_Elsewhere(others) for _ in range(size - 1)]
         self.threads = [Thread(target=self._serve, args=(taker,), daemon=True) for taker in takers]
         for thread in self.threads:
             thread.start()

@@ -50,11 +50,8 @@ class Runner:
             if (error := future.exception()) is None:
                 yield name, future.result()
             else:
-                error.add_note(
-                    f"This happened while {doing} {'the model ' * (what == 'model(s)')}{name!r}"
-                    + f" of {title}" * bool(title)
-                    + "."
-                )
+                subject = f"the model {name!r}" if what == "model(s)" else repr(name)
+                error.add_note(f"This happened while {doing} {subject}{f' of {title}' if title else ''}.")
                 failures.append(error)
         self.progress.remove_task(bar)
         for error in failures[1:10]:

@@ -1,28 +1,13 @@
 """Spreading each batch of one function's points over all workers."""
 
 import pickle
-import uuid
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
-# The functions that this worker has been sent, the latest last.
-_held: dict[str, Callable[..., Any]] = {}
-MAX_HELD = 4
-
-
-def _evaluate(key: str, payload: bytes | None, arrays: tuple[np.ndarray, ...]) -> Any:
-    """None if the function has yet to be sent here."""
-    if key not in _held:
-        if payload is None:
-            return None
-        _held[key] = pickle.loads(payload)
-        for old in list(_held)[:-MAX_HELD]:
-            del _held[old]
-    return _held[key](*arrays)
+from nestcep.parallel.send_once import Pickled, call_pickled
 
 
 class Spread:
@@ -33,18 +18,17 @@ class Spread:
 
     def __init__(self, executor: Executor, workers: int, function: Callable[..., Any]) -> None:
         self.executor, self.workers = executor, workers
-        self.key, self.payload = uuid.uuid4().hex, cloudpickle.dumps(function)
+        pickled = Pickled(function, reusable=True)
+        self.messages = pickled.without(pickled.pieces), pickled.without(())
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         count = min(self.workers, len(arrays[0]))
         parts = dict(enumerate(zip(*(np.array_split(array, count) for array in arrays), strict=True)))
         results: dict[int, Any] = {}
-        for payload in None, self.payload:
-            futures = {
-                i: self.executor.submit(_evaluate, self.key, payload, p) for i, p in parts.items() if i not in results
-            }
+        for message in self.messages:
+            futures = {i: self.executor.submit(call_pickled, message, *p) for i, p in parts.items() if i not in results}
             results |= {i: result for i, future in futures.items() if (result := future.result()) is not None}
-        return join([results[index] for index in parts])
+        return join([pickle.loads(results[index]) for index in parts])
 
 
 def join(results: list[Any]) -> Any:

@@ -1,25 +1,23 @@
 """From radial velocities to the number of planets and their orbits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nestcep.comparison.campaign import Campaign
-from nestcep.comparison.result import Comparison
-from nestcep.comparison.session import Session, run_session
+from nestcep.comparison import Comparison, Session, compare_family, run_session
 from nestcep.errors import InputError
-from nestcep.model.model import Model
-from nestcep.planets.config import Config
-from nestcep.planets.exhibits import present
-from nestcep.planets.likelihood import Likelihood
+from nestcep.model import Family, Model
+from nestcep.planets.data.config import Config
+from nestcep.planets.data.system import System, read_system
+from nestcep.planets.model.likelihood import Likelihood
+from nestcep.planets.model.noise import Noise
 from nestcep.planets.models import model_of, rung
-from nestcep.planets.noise import Noise
-from nestcep.planets.system import System, read_system
-from nestcep.storage.config import validate
+from nestcep.planets.report.presentation import present
+from nestcep.readers import validate
 
 # The ladder stops when its top rung holds less than this.
 TOP_PROBABILITY = 0.05
@@ -60,54 +58,45 @@ def count_priors(config: Config) -> dict[int, float]:
     known = len(config.transiting)
     counts = range(known, max(CAPS[config.dynamics] if config.max_planets is None else config.max_planets, known) + 1)
     return dict(
-        zip(
-            counts,
-            config.count_prior or [ODDS_PER_PLANET**extra for extra in range(len(counts))],
-            strict=False,
-        )
+        zip(counts, config.count_prior or [ODDS_PER_PLANET**extra for extra in range(len(counts))], strict=False)
     )
 
 
-def first_models(system: System) -> list[Model]:
-    noise, counts = Noise(system), list(count_priors(system.config))[: FIRST_RUNGS + 1]
-    return [model_of(likelihood) for count in counts for likelihood in rung(system, noise, count)]
-
-
-def _climb(
-    campaign: Campaign, likelihoods_of: Callable[[int], list[Likelihood]], priors: dict[int, float]
-) -> tuple[dict[str, Likelihood], float]:
-    """Add counts until the top one is improbable. Returns each model's likelihood, and the top count's probability.
-
-    An idle worker runs the next count meanwhile. That is added only if it is needed, so the result is the same
-    for any number of workers.
-    """
-    counts, likelihoods, top = list(priors), dict[str, Likelihood](), 1.0
+def _ladder(system: System, noise: Noise) -> tuple[Family, dict[str, Likelihood]]:
+    """The family of counts, and a dictionary that gains the likelihood of each model as it is built."""
+    priors, likelihoods = count_priors(system.config), dict[str, Likelihood]()
 
     @cache
     def models(count: int) -> list[Model]:
-        own = [(model_of(likelihood), likelihood) for likelihood in likelihoods_of(count)]
+        own = [(model_of(likelihood), likelihood) for likelihood in rung(system, noise, count)]
         likelihoods.update({model.name: likelihood for model, likelihood in own})
         return [model for model, _ in own]
 
-    for index, step in enumerate([counts[:FIRST_RUNGS], *([count] for count in counts[FIRST_RUNGS:])]):
-        weights = {model.name: priors[count] / len(models(count)) for count in step for model in models(count)}
-        ahead = models(step[-1] + 1) if index and step[-1] < counts[-1] else []
-        campaign.add([model for count in step for model in models(count)], weights, ahead)
-        if (top := campaign.so_far().marginal("n_planets")[step[-1]][0]) < TOP_PROBABILITY:
-            break
-    return {name: likelihoods[name] for name in campaign.models}, top
+    def weight(model: Model) -> float:
+        return priors[count := int(model.labels["n_planets"])] / len(models(count))
+
+    first, most = {"n_planets": range(min(priors), max(priors) + 1)[:FIRST_RUNGS]}, {"n_planets": max(priors)}
+    growth: dict[str, Any] = {"step": 1, "edge": 1, "edge_probability": TOP_PROBABILITY, "grid": False}
+    return Family(lambda labels: models(labels["n_planets"]), first, most, weight, **growth), likelihoods
+
+
+def family_of(system: System) -> Family:
+    """The ladder with one more of its first rungs, for a ranking that does not grow it."""
+    family = _ladder(system, Noise(system))[0]
+    return replace(family, first=family.longer(family.first, ["n_planets"]))
 
 
 def analyse_in(session: Session, system: System) -> Comparison:
-    noise, priors = Noise(system), count_priors(system.config)
-    rows = int(np.clip(len(noise.time) * noise.is_dense, *DENSE_ROWS))
+    noise = Noise(system)
+    rows = int(np.clip(len(noise.time), *DENSE_ROWS)) if noise.is_dense else DENSE_ROWS[0]
     budget = session.settings.max_calls or CALLS * DENSE_ROWS[0] // rows
     if budget < FEWEST_CALLS:
         raise InputError(f"a planet search needs max_calls of at least {FEWEST_CALLS:,}; exploring takes much of that.")
-    campaign = Campaign(replace(session, settings=replace(session.settings, max_calls=budget)), title=system.name)
-    likelihoods, top = _climb(campaign, partial(rung, system, noise), priors)
-    result = campaign.finish()
-    notes = [
-        f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."
-    ]
-    return replace(result, presentation=present(system, likelihoods, result, notes * (top >= TOP_PROBABILITY)))
+    family, likelihoods = _ladder(system, noise)
+    result = compare_family(replace(session, settings=replace(session.settings, max_calls=budget)), family, system.name)
+    top, notes = list(result.marginal("n_planets").values())[-1][0], []
+    if top >= TOP_PROBABILITY:
+        notes.append(
+            f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."
+        )
+    return replace(result, presentation=present(system, {name: likelihoods[name] for name in result}, result, notes))

@@ -4,30 +4,32 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from nestcep.model.model import Collapsed, Model
-from nestcep.planets.explorer import explore
-from nestcep.planets.interacting import Interacting, explore_interacting
-from nestcep.planets.likelihood import Likelihood
-from nestcep.planets.noise import Noise
-from nestcep.planets.orbits import line_up
-from nestcep.planets.system import System
+from nestcep.model import Collapsed, Model
+from nestcep.planets.data.system import System
+from nestcep.planets.model.likelihood import Likelihood
+from nestcep.planets.model.nbody import Interacting
+from nestcep.planets.model.noise import Noise
+from nestcep.planets.model.planet_priors import planet_orbits
+from nestcep.planets.search.explorer import TUNING, explore
+from nestcep.planets.search.interacting import explore_interacting
 
 
 def likelihood_of(system: System, noise: Noise, count: int) -> Likelihood:
-    return Likelihood(noise, line_up(system.config, noise, count))
+    return Likelihood(noise, planet_orbits(system.config, noise, count))
 
 
 def model_of(likelihood: Likelihood) -> Model:
-    count, interacting = len(likelihood.planets), isinstance(likelihood, Interacting)
+    count, interacting = len(likelihood.orbits), isinstance(likelihood, Interacting)
     search: Callable[..., Any] = explore_interacting if interacting else explore
     return Model(
-        f"{count} {'interacting ' * interacting}planet{'s' * (count != 1)}",
+        f"{count} {'interacting ' if interacting else ''}planet{'' if count == 1 else 's'}",
         likelihood.priors,
         likelihood,
         vectorized=True,
         pointwise=likelihood.pointwise,
         predict=likelihood.predict,
         explorer=partial(search, likelihood) if count else None,
+        tuning=TUNING if count else None,
         collapsed=Collapsed(tuple(likelihood.noise.linear), likelihood.draw, likelihood.full, approximate=True),
         labels={"n_planets": count},
     )

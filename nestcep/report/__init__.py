@@ -1,5 +1,3 @@
-"""Figures, and the HTML page."""
+"""Tables, figures and the HTML page."""
 
-from nestcep.report.page import render_report, write_report
-
-__all__ = ["render_report", "write_report"]
+from nestcep.report.listings import sensitivity_listing

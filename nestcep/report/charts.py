@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nestcep.presentation import Chart, Panel, Trace
 from nestcep.report.style import COLOURS, MARKERS, new_figure, set_x_scale, shorten
+from nestcep.results import Chart, Panel, Trace
 
 MAX_LEGEND = 20
 
@@ -34,12 +34,7 @@ def _draw_panel(panel: Panel, axes: np.ndarray) -> None:
     set_x_scale(axes[-1], "log" if panel.log_x else "linear")
     if 1 < sum(bool(trace.label) for trace in panel.traces) <= MAX_LEGEND:
         axes[0].legend(
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            ncols=3,
-            columnspacing=0.6,
-            handletextpad=0.1,
-            fontsize=7,
+            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=0.6, handletextpad=0.1, fontsize=7
         )
 
 
@@ -71,11 +66,5 @@ def _draw_trace(ax: Axes, trace: Trace, index: int) -> None:
             bars = np.column_stack([trace.low, trace.high, np.full(len(trace.x), np.nan)])
             ax.plot(np.repeat(trace.x, 3), bars.ravel(), color=colour, linewidth=0.6, alpha=0.45)
         ax.plot(
-            trace.x,
-            trace.y,
-            MARKERS[index % len(MARKERS)],
-            color=colour,
-            markersize=3,
-            markeredgewidth=0,
-            label=label,
+            trace.x, trace.y, MARKERS[index % len(MARKERS)], color=colour, markersize=3, markeredgewidth=0, label=label
         )

@@ -12,10 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from nestcep.comparison.result import Comparison
-from nestcep.presentation import Corner
 from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, set_x_scale, shorten
-from nestcep.results.evidence import IN_DOUBT, NEGLIGIBLE
+from nestcep.results import IN_DOUBT, NEGLIGIBLE, Corner, ModelAverage
 
 MAX_SHOWN = 12
 
@@ -72,14 +70,14 @@ def corner_plot(plot: Corner) -> Figure:
     return figure
 
 
-def probabilities(result: Comparison) -> Figure:
+def probabilities(result: ModelAverage) -> Figure:
     """A grid where the models span two orders, and otherwise bars."""
     labels = [label for label in result.best.labels if label.endswith("order")]
     whole = all(isinstance(e.labels.get(label), int) for e in result.values() for label in labels)
     return _grid(result, *labels) if len(labels) == 2 and whole else _bars(result)
 
 
-def _grid(result: Comparison, across: str, up: str) -> Figure:
+def _grid(result: ModelAverage, across: str, up: str) -> Figure:
     # Chains can leave an order unvisited.
     xs, ys = (
         {order: found.get(order, (0.0, 0.0)) for order in range(min(found), max(found) + 1)}
@@ -107,7 +105,7 @@ def _grid(result: Comparison, across: str, up: str) -> Figure:
     return figure
 
 
-def _bars(result: Comparison) -> Figure:
+def _bars(result: ModelAverage) -> Figure:
     top = {evidence.name for evidence in result.ranked[:MAX_SHOWN]}
     names = [name for name in result if name in top]
     figure = new_figure(8, 1.2 + 0.3 * len(names))
@@ -130,7 +128,7 @@ def _bars(result: Comparison) -> Figure:
     return figure
 
 
-def shares(result: Comparison, name: str) -> Figure:
+def shares(result: ModelAverage, name: str) -> Figure:
     """An averaged posterior, with each model's part of it."""
     summary, figure = result.average(name), new_figure(6.4, 3.8)
     low, high = np.percentile(summary.samples, [0.1, 99.9])
@@ -150,7 +148,7 @@ def shares(result: Comparison, name: str) -> Figure:
     named = [
         (f"{shorten(n)} ({result.probabilities[n]:.0%})", h) for n, h in parts[:6] if result.probabilities[n] > 0.005
     ]
-    rest = [("other models", sum(h for _, h in parts[len(named) :]))] * (len(parts) > len(named))
+    rest = [("other models", sum(h for _, h in parts[len(named) :]))] if len(parts) > len(named) else []
     ax, floor = figure.subplots(), np.zeros(len(edges) - 1)
     for (label, heights), colour in zip(named + rest, [*COLOURS[: len(named)], GREY], strict=False):
         ax.stairs(floor + heights, edges, baseline=floor, fill=True, color=colour, label=label)
@@ -161,21 +159,16 @@ def shares(result: Comparison, name: str) -> Figure:
     return figure
 
 
-def estimators(result: Comparison) -> Figure:
+def estimators(result: ModelAverage) -> Figure:
     """Each estimate less the adopted ln Z, for the models that carry weight."""
-    checked = [e for e in result.ranked if e.verdict != NEGLIGIBLE]
+    checked = [e for e in result.evidences if e.verdict != NEGLIGIBLE]
     shown = sorted(checked, key=lambda e: e.verdict not in IN_DOUBT)[:MAX_SHOWN]
     methods = list(dict.fromkeys(method for e in shown for method in e.estimates))
     figure = new_figure(7.5, 1.4 + 0.11 * (len(methods) + 1) * len(shown))
     ax, handles = figure.subplots(), []
     for row, evidence in enumerate(shown):
         ax.fill_betweenx(
-            [row - 0.45, row + 0.45],
-            -evidence.log_z_err,
-            evidence.log_z_err,
-            color=GREY,
-            alpha=0.3,
-            linewidth=0,
+            [row - 0.45, row + 0.45], -evidence.log_z_err, evidence.log_z_err, color=GREY, alpha=0.3, linewidth=0
         )
     for index, method in enumerate(methods):
         found = [

@@ -6,18 +6,11 @@ import re
 
 from astropy.table import MaskedColumn, Table
 
-from nestcep.catalogue import Catalogue, Entry
-from nestcep.comparison.averaging import with_error
-from nestcep.presentation import Listing
 from nestcep.report.charts import draw_chart
 from nestcep.report.page import TEMPLATES, render_figures
+from nestcep.results import Catalogue, Entry, Listing, with_error
 
-LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-}
+LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
 LATEX |= {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
@@ -38,7 +31,7 @@ def _quoted(entry: Entry, name: str) -> str:
 
 def as_listing(catalogue: Catalogue) -> Listing:
     units, first = catalogue.units, dict.fromkeys(catalogue.leading[0], "") | catalogue.leading_units
-    header = ["name", "verdict", *(n.replace("_", " ") + f" ({u})" * bool(u) for n, u in (first | units).items())]
+    header = ["name", "verdict", *(n.replace("_", " ") + (f" ({u})" if u else "") for n, u in (first | units).items())]
     rows = [
         [
             e.name,
@@ -58,12 +51,7 @@ def _latex(listing: Listing) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join("".join(LATEX.get(character, character) for character in cell) for cell in cells) + r" \\"
 
-    parts = [
-        rf"\begin{{tabular}}{{ll{'r' * (len(listing.header) - 2)}}}",
-        r"\hline",
-        line(listing.header),
-        r"\hline",
-    ]
+    parts = [rf"\begin{{tabular}}{{ll{'r' * (len(listing.header) - 2)}}}", r"\hline", line(listing.header), r"\hline"]
     return "\n".join([*parts, *map(line, listing.rows), r"\hline", r"\end{tabular}", ""])
 
 

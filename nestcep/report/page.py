@@ -11,19 +11,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from nestcep.comparison import listings
-from nestcep.comparison.result import Comparison
-from nestcep.report import figures
+from nestcep.report import figures, listings
 from nestcep.report.charts import draw_chart
 from nestcep.report.style import RC, to_files
-from nestcep.results.evidence import IN_DOUBT, NEGLIGIBLE
-from nestcep.storage.files import slug, write_files
+from nestcep.results import IN_DOUBT, NEGLIGIBLE, ModelAverage
+from nestcep.results.files import slug, write_files
 
 TEMPLATES = Environment(loader=PackageLoader("nestcep.report"), autoescape=True, undefined=StrictUndefined)
 MAX_CORNER = 8
 
 
-def _figures(result: Comparison, featured: str | None) -> Iterator[tuple[str, str, Figure]]:
+def _figures(result: ModelAverage, featured: str | None) -> Iterator[tuple[str, str, Figure]]:
     """A file name, a caption and the figure."""
     shown = result.presentation
     if featured:
@@ -38,7 +36,7 @@ def _figures(result: Comparison, featured: str | None) -> Iterator[tuple[str, st
     for number, plot in enumerate(plots, 1):
         caption = f"Posterior of {plot.title}. Contours hold 39% and 86% (1 and 2 σ)."
         yield f"corner-{number}" if len(plots) > 1 else "corner", caption, figures.corner_plot(plot)
-    if result.visits is None:
+    if result.evidences:
         caption = "The estimators side by side. The grey band is the error of the adopted ln Z."
         yield "estimators", caption, figures.estimators(result)
 
@@ -54,7 +52,7 @@ def render_figures(drawn: Iterator[tuple[str, str, Figure]]) -> tuple[list[dict[
     return pictures, files
 
 
-def render_report(result: Comparison) -> dict[str, bytes]:
+def render_report(result: ModelAverage) -> dict[str, bytes]:
     """The report's files by relative path."""
     averaged = result.averaged
     featured = result.presentation.featured if result.presentation.averaged else next(iter(averaged), None)
@@ -73,11 +71,11 @@ def render_report(result: Comparison) -> dict[str, bytes]:
     return files | {"report.html": page.encode()}
 
 
-def write_report(result: Comparison, folder: Path) -> Path:
+def write_report(result: ModelAverage, folder: Path) -> Path:
     write_files(render_report(result), folder)
     return folder / "report.html"
 
 
-def notebook_table(result: Comparison) -> str:
+def notebook_table(result: ModelAverage) -> str:
     macros: Any = TEMPLATES.get_template("macros.html").module
     return str(macros.table(listings.models(result, 20)))

@@ -1,1 +1,18 @@
-"""What a run gives back."""
+"""What a run gives back, and how it is stored."""
+
+from nestcep.results.averaging import Odds, Summary, with_error
+from nestcep.results.catalogue import Catalogue, Entry
+from nestcep.results.evidence import (
+    IN_DOUBT,
+    NEGLIGIBLE,
+    PROVISIONAL,
+    SAMPLES,
+    UNCHECKED,
+    UNVERIFIED,
+    VERIFIED,
+    Evidence,
+    ModelFit,
+)
+from nestcep.results.export import convergence
+from nestcep.results.model_average import ModelAverage
+from nestcep.results.presentation import PHASES, Chart, Corner, Listing, Panel, Presentation, Trace, band, points

@@ -1,16 +1,14 @@
-"""One model's evidence, with all that was done to check it."""
+"""One model's posterior, and its evidence with all that was done to check it."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from nestcep.engines.run import NestedRun
 from nestcep.errors import Declined
-from nestcep.estimators.estimate import Estimate, Score
-from nestcep.model.model import Model
-from nestcep.model.samples import Samples
+from nestcep.estimators import Estimate, Score
+from nestcep.model import Model, Samples
 from nestcep.results import export
 
 VERIFIED, PROVISIONAL, NEGLIGIBLE, UNVERIFIED = "verified", "provisional", "negligible", "unverified"
@@ -18,6 +16,10 @@ VERIFIED, PROVISIONAL, NEGLIGIBLE, UNVERIFIED = "verified", "provisional", "negl
 IN_DOUBT = UNVERIFIED, PROVISIONAL
 # Of a method that has no check, such as a least-squares fit.
 UNCHECKED = "unchecked"
+# The names of the estimates from the first side's guide and from the second's.
+SIDE_ESTIMATES = ("reweighted", "importance")
+# A verified model has so many posterior samples.
+SAMPLES = 4000
 
 
 @dataclass(frozen=True)
@@ -42,60 +44,73 @@ class Trail:
     fingerprint: np.ndarray
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Evidence:
-    """The adopted ln Z and its error, the verdict with its reason in `message`, and the posterior.
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ModelFit:
+    """One model's posterior `samples`, and the verdict on them with its reason in `message`.
 
-    `rounds` holds every attempt, `run` the last nested-sampling run, and `calls` the likelihood calls in all.
-    `search_reach` is the smallest basin, as a share of the prior, that the climbs enter with 95% probability; it is
-    None where a model has its own search.
-    `scores` holds criteria and cross-validation, which are not evidences. `declined` says why a check gave nothing.
-    `model` is None in a loaded result, since functions are not stored. A method that gives no evidence leaves
-    ln Z as NaN, with no rounds and no run.
+    `priors` describes each parameter's prior. `model` is None in a loaded result, since functions are not stored.
     """
 
     name: str
     labels: dict[str, int | str]
-    log_z: float
-    log_z_err: float
     verdict: str
-    message: str
-    rounds: list[Round]
     samples: Samples
-    run: NestedRun | None
-    priors: dict[str, str]
-    calls: int
-    scores: dict[str, Score] = field(default_factory=dict)
-    declined: dict[str, str] = field(default_factory=dict)
-    search_reach: float | None = None
-    model: Model | None = field(default=None)
-    trail: Trail | None = None
-
-    @classmethod
-    def of_samples(
-        cls, name: str, labels: dict[str, int | str], samples: Samples, verdict: str, message: str = ""
-    ) -> "Evidence":
-        return cls(name, labels, math.nan, math.nan, verdict, message, [], samples, None, {}, 0)
-
-    @property
-    def estimates(self) -> dict[str, Estimate]:
-        """The last round's estimates of ln Z, by method."""
-        return self.rounds[-1].estimates if self.rounds else {}
+    message: str = ""
+    priors: dict[str, str] = field(default_factory=dict)
+    model: Model | None = None
 
     def to_arviz(self) -> Any:
         """An ArviZ `InferenceData`, with the pointwise likelihood if the model has one."""
         return export.to_arviz(self.samples, self.model)
 
+    def as_dict(self) -> dict[str, Any]:
+        """This model's entry in the JSON, apart from its probability. Every entry has the keys of the checks."""
+        checks: dict[str, Any] = {"search_reach": None, "calls": 0, "estimates": {}, "scores": {}, "declined": {}}
+        return {"name": self.name, "labels": self.labels, "verdict": self.verdict, "message": self.message} | checks
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.verdict}\n{self.message}".rstrip()
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Evidence(ModelFit):
+    """A `ModelFit` with the adopted ln Z and its error.
+
+    `rounds` holds every attempt, `run` the last nested-sampling run, and `calls` the likelihood calls in all.
+    `search_reach` is the smallest basin, as a share of the prior, that the climbs enter with 95% probability; it is
+    None where a model has its own search.
+    `scores` holds criteria and cross-validation, which are not evidences. `declined` says why a check gave nothing.
+    """
+
+    log_z: float
+    log_z_err: float
+    rounds: list[Round]
+    run: NestedRun | None
+    calls: int
+    scores: dict[str, Score] = field(default_factory=dict)
+    declined: dict[str, str] = field(default_factory=dict)
+    search_reach: float | None = None
+    trail: Trail | None = None
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        """The last round's estimates of ln Z, by method."""
+        return self.rounds[-1].estimates
+
+    def as_dict(self) -> dict[str, Any]:
+        numbers = {name: getattr(self, name) for name in ("log_z", "log_z_err", "search_reach", "calls", "declined")}
+        estimates = {k: {"log_z": e.log_z, "log_z_err": e.log_z_err} | e.diagnostics for k, e in self.estimates.items()}
+        scores = {name: asdict(score) for name, score in self.scores.items()}
+        return super().as_dict() | numbers | {"estimates": estimates, "scores": scores}
+
     def to_anesthetic(self) -> Any:
         """The dead points as anesthetic's `NestedSamples`. Their likelihood is L π / q, q being the guide."""
         if self.run is None:
-            raise Declined("this method makes no nested-sampling run.")
+            raise Declined("max_calls left no room for the engine's run.")
         return export.to_anesthetic(self.run, self.samples.names)
 
     def __repr__(self) -> str:
-        lines = [
-            f"{self.name}: " + f"ln Z = {self.log_z:.3f} ± {self.log_z_err:.3f}, " * bool(self.rounds) + self.verdict
-        ]
+        lines = [f"{self.name}: ln Z = {self.log_z:.3f} ± {self.log_z_err:.3f}, {self.verdict}"]
         lines += [f"  {method:<16}{estimate}" for method, estimate in self.estimates.items()]
         if self.search_reach is not None:
             lines.append(f"  {'search reach':<16}{self.search_reach:.2g} of the prior")

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from nestcep.engines.run import NestedRun
-from nestcep.model.model import Model
-from nestcep.model.samples import Samples
+from nestcep.model import Model, Samples
 
 
 def _arviz() -> Any:
@@ -44,9 +43,5 @@ def to_anesthetic(run: NestedRun, names: Sequence[str]) -> Any:
 
     columns = list(names[: run.points.shape[1]])
     return NestedSamples(
-        run.points.copy(),
-        columns=columns,
-        logL=run.log_l.copy(),
-        logL_birth=run.log_l_birth.copy(),
-        logzero=-1e300,
+        run.points.copy(), columns=columns, logL=run.log_l.copy(), logL_birth=run.log_l_birth.copy(), logzero=-1e300
     )

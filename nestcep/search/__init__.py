@@ -1,1 +1,4 @@
-"""Searches for the regions that hold the posterior. They work in z = Φ⁻¹(u), where the prior is N(0, I)."""
+"""Searches for where the posterior lies."""
+
+from nestcep.search.landscape import PEAK_INFLATION, Landscape
+from nestcep.search.modes import find_modes, laplace_mixture

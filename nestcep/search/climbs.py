@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from nestcep.errors import OutOfCalls
-from nestcep.model.target import Target
+from nestcep.model import Target
 
 # Which of the points z (n, ndim), of heights (n,), need climb no further.
 Arrived = Callable[[np.ndarray, np.ndarray], np.ndarray]

@@ -4,11 +4,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from nestcep.densities.guide import Guide
+from nestcep.densities import Guide
 from nestcep.errors import OutOfCalls
-from nestcep.mcmc.population import draw_possible
-from nestcep.model.joint_prior import locate
-from nestcep.model.target import Target
+from nestcep.mcmc import draw_possible
+from nestcep.model import Target, locate
 from nestcep.search import scans
 from nestcep.search.interface import SIDES, Search
 from nestcep.search.landscape import HEAVY, MANY_PEAKS, MAX_PEAKS, UNOWNED, reached_by

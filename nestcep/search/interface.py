@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from nestcep.densities.density import Density
-from nestcep.densities.symmetry import Symmetry
-from nestcep.model.target import Target
+from nestcep.densities import Density, Symmetry
+from nestcep.model import Target
 from nestcep.numerics.weights import resample
 from nestcep.search.landscape import Landscape, reached_by
 from nestcep.search.populations import Cloud

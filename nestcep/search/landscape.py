@@ -7,14 +7,9 @@ from itertools import count
 
 import numpy as np
 
-from nestcep.densities.blend import Blend
-from nestcep.densities.density import Density
-from nestcep.densities.guide import Guide, Pinned
-from nestcep.densities.mixture import Mixture
-from nestcep.densities.symmetry import Symmetrised, Symmetry
-from nestcep.densities.warp import Warp
+from nestcep.densities import Blend, Density, Guide, Mixture, Pinned, Symmetrised, Symmetry, Warp
 from nestcep.errors import OutOfCalls
-from nestcep.model.target import Target
+from nestcep.model import Target
 from nestcep.numerics.weights import LOG_2PI, log_sum, normalise
 from nestcep.search.climbs import DIFFERENCES, FIRST_STEP, Ends, choose_differences, climb_to_the_top, climb_together
 from nestcep.search.necks import follow_neck
@@ -30,7 +25,7 @@ MANY_PEAKS, MAX_PEAKS = 20, 300
 MAX_NECKS = 2
 UNOWNED = -1
 # Laplace's approximation is often too narrow, so a guide from it is wider than a fitted one.
-PEAK_SPREAD = 0.6
+PEAK_INFLATION = 0.6
 # A guide does not reach the places where the posterior is over this many times as dense as it is. A region there
 # that holds a hundredth of Z gets about one of 30,000 draws. A larger batch reaches further in proportion.
 UNREACHED_RATIO = 300.0
@@ -246,13 +241,13 @@ class Landscape:
             shapes.append((Mixture.join([peak.shape for peak in plain], masses), seams))
         if not shapes and side is None and (rough := self._rough_shape()) is not None:
             shapes.append((rough, seams))
-        return [Pinned(shape.weighted(shape.weights), warp, PEAK_SPREAD) for shape, warp in shapes]
+        return [Pinned(shape.weighted(shape.weights), warp, PEAK_INFLATION) for shape, warp in shapes]
 
     def guide(self, side: int | None = None, fitted: Density | None = None) -> Density | None:
         """A guide to the peaks that a side may know of, blended with one that is `fitted` to folded points."""
         pinned = self.pinned(side)
         if fitted is None and pinned:  # a copy that is free to change its shape
-            fitted = Guide(pinned[-1].mixture, pinned[-1].warp, PEAK_SPREAD)
+            fitted = Guide(pinned[-1].mixture, pinned[-1].warp, PEAK_INFLATION)
             pinned = pinned if len(pinned) > 1 or pinned[0].mixture.size > 1 else []
         return None if fitted is None else self.unfolding(Blend.evenly(fitted, *pinned))
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nestcep.densities.mixture import Mixture
-from nestcep.model.target import Target
+from nestcep.densities import Mixture
+from nestcep.model import Target
 from nestcep.numerics.newton import Mode, climb
 from nestcep.numerics.weights import normalise
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nestcep.densities.mixture import Mixture
+from nestcep.densities import Mixture
 from nestcep.densities.warp import Unbending, Warp
-from nestcep.model.target import Target
-from nestcep.numerics.newton import climb
+from nestcep.model import Target
+from nestcep.numerics.newton import climb, holding
 from nestcep.numerics.weights import LOG_2PI, log_sum, normalise
 from nestcep.search.climbs import along_axes
 from nestcep.search.peaks import Neck, Peak, Tail, reaches, weighed
@@ -119,17 +119,13 @@ class _Funnels:
 
     def _cut(self, z: np.ndarray, axes: np.ndarray) -> Slice | None:
         """None if the slice is too thin to measure, or leans on a wall."""
-
-        def whole(parts: np.ndarray) -> np.ndarray:
-            points = np.tile(z, (len(parts), 1))
-            points[:, self.across] = parts
-            return points
-
-        mode = climb(lambda parts: self._log_p(whole(parts)), z[self.across], iterations=8, axes=axes, tolerance=0.3)
+        z, across = z.copy(), self.across
+        mode = climb(holding(self._log_p, z, across), z[across], iterations=8, axes=axes, tolerance=0.3)
         widths = np.sqrt(np.diag(mode.covariance))
         thinnest = np.linalg.eigvalsh(mode.covariance / np.outer(widths, widths))[0]
         if mode.settled and widths.min() > NARROWEST and thinnest > MAX_ELONGATION**-2:
-            return Slice(whole(mode.z[None])[0], mode.log_p, mode.covariance, mode.log_mass)
+            z[across] = mode.z
+            return Slice(z, mode.log_p, mode.covariance, mode.log_mass)
         return None
 
     def cut_all(self, tip: np.ndarray) -> dict[int, list[Slice]]:

@@ -4,10 +4,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from nestcep.densities.blend import Blend
-from nestcep.densities.density import Density
+from nestcep.densities import Blend, Density
 from nestcep.errors import OutOfCalls
-from nestcep.model.target import Target
+from nestcep.model import Target
 from nestcep.search.interface import SIDES, Search
 
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nestcep.densities.guide import Guide
-from nestcep.densities.mixture import Mixture
-from nestcep.densities.warp import Warp
-from nestcep.model.target import Target
-from nestcep.numerics.newton import climb
+from nestcep.densities import Guide, Mixture, Warp
+from nestcep.model import Target
+from nestcep.numerics.newton import climb, holding
 from nestcep.numerics.weights import LOG_2PI, log_mean, normalise, power_for_size
 from nestcep.search.climbs import along_axes
 
@@ -24,6 +22,8 @@ NEWTON_STEPS = 5
 LAPLACE_ERROR = 2.5
 # A shape is fitted again to its own draws while they show this much more mass, in ln Z, than it was given.
 UNDERRATED, MAX_REFITS = 1.5, 3
+# It is trimmed if they show this much less.
+OVERRATED = 3.0
 
 
 @dataclass(frozen=True)
@@ -126,16 +126,16 @@ def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Ge
     if not target.log_p(mean[None])[0] > -np.inf:
         mean = z.copy()
     mean[smooth], covariance = z[smooth], np.diag(widths**2)
-
-    def log_p(part: np.ndarray) -> np.ndarray:
-        points = np.tile(mean, (len(part), 1))
-        points[:, smooth] = part
-        return target.log_p(points)
-
     # A step of Newton's method takes about this many calls.
     steps = int(min(NEWTON_STEPS, (target.remaining - 2) / (len(smooth) * (len(smooth) + 1) + 12)))
     if len(smooth) > 1 and steps:
-        mode = climb(log_p, z[smooth], iterations=steps, axes=np.diag(widths[smooth]), tolerance=0.1)
+        mode = climb(
+            holding(target.log_p, mean, smooth),
+            z[smooth],
+            iterations=steps,
+            axes=np.diag(widths[smooth]),
+            tolerance=0.1,
+        )
         # No Gaussian is narrower than its slices along the axes, so one that is has been misled by a wall or by noise.
         if np.linalg.slogdet(mode.covariance)[1] / 2 > np.log(widths[smooth]).sum() - len(smooth) / 2:
             mean[smooth], covariance[np.ix_(smooth, smooth)] = mode.z, mode.covariance
@@ -152,7 +152,22 @@ def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Ge
         top + log_volume,
         len(z) - len(smooth),
     )
-    return weighed(target, peak, rng)
+    if (drawn := weighed(target, peak, rng)).log_mass > peak.log_mass - OVERRATED:
+        return drawn
+    return max(drawn, weighed(target, _trimmed(target, peak), rng), key=lambda fit: fit.log_mass)
+
+
+def _trimmed(target: Target, peak: Peak) -> Peak:
+    """The peak with each principal axis of its Gaussian cut to the distance at which ln(L π) really falls.
+
+    A flat top has no curvature, so its Gaussian is far too wide, and draws from that may all miss it.
+    """
+    variances, axes = np.linalg.eigh(peak.shape.covariances[0])
+    below, above = reaches(lambda steps: target.log_p(peak.z + steps @ axes.T), np.zeros(target.ndim))
+    widths = np.minimum(np.sqrt(np.abs(variances)), (below + above) / 2)
+    covariance = (axes * widths**2) @ axes.T * (1 + 1e-13 * np.eye(target.ndim))
+    shape = Mixture(np.ones(1), (peak.z + axes @ (above - below) / 2)[None], covariance[None])
+    return replace(peak, shape=shape, log_mass=peak.true_height - shape.log_heights[0])
 
 
 def weighed(target: Target, peak: Peak, rng: np.random.Generator) -> Peak:

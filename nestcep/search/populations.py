@@ -4,23 +4,20 @@ Neither needs an exact evidence, only every mode, so both take large steps with 
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from nestcep.densities.guide import Guide
-from nestcep.densities.mixture import Mixture
-from nestcep.densities.symmetry import Symmetry
-from nestcep.densities.warp import Warp
-from nestcep.mcmc.population import Mover, draw_possible
-from nestcep.model.target import Target
-from nestcep.numerics.weights import log_sum, normalise, power_for_size
+from nestcep.densities import Guide, Mixture, Symmetry, Warp
+from nestcep.mcmc import Population, draw_possible, raise_beta
+from nestcep.model import Target
+from nestcep.numerics.weights import log_sum, normalise
 
 MAX_STAGES = 2000
 SURVIVING_SHARE, TEMPERING_SHARE = 0.35, 0.5
-CROWD, WALKERS_PER_PARAMETER = 3, 20
+# The first stage has so many times the walkers, and the excess falls by this factor at each stage.
+CROWD, THINNING, WALKERS_PER_PARAMETER = 3, 0.88, 20
 # The share of a nested cloud's weight that is spread over its stages, whose volumes are only rough.
-SPREAD_SHARE = 0.2
+STAGE_SHARE = 0.2
 # Running well past the posterior's bulk finds a narrow peak on top of a broad one.
 LOG_REMAINDER = np.log(1e-4)
 
@@ -48,20 +45,16 @@ def usual_walkers(ndim: int) -> int:
     return 350 + 20 * ndim
 
 
-def _plan(target: Target, mover: Mover, size: int, stage: int) -> tuple[int, int]:
+def _plan(target: Target, walkers: Population, size: int, stage: int) -> tuple[int, int]:
     """A stage's walkers, and the most steps for them: fewer as the budget runs down, so that it lasts.
 
     Modes part ways early, and one with a small basin is lost then or never. So the first stages are crowded,
     and so is any stage with many components to keep alive.
     """
-    needed = WALKERS_PER_PARAMETER * (target.ndim + 3) * mover.mixture.size if stage else 0
-    walkers = int(np.clip(needed, size * (1 + (CROWD - 1) * 0.88**stage), size * CROWD))
-    affordable = target.remaining / walkers
-    return walkers, int(min(10 + target.ndim, max(affordable / 8, 1), affordable))
-
-
-def _above(threshold: float, log_l: np.ndarray) -> np.ndarray:
-    return np.where(log_l > threshold, 0, -np.inf)
+    needed = WALKERS_PER_PARAMETER * (target.ndim + 3) * walkers.mixture.size if stage else 0
+    count = int(np.clip(needed, size * (1 + (CROWD - 1) * THINNING**stage), size * CROWD))
+    affordable = target.remaining / count
+    return count, int(min(10 + target.ndim, max(affordable / 8, 1), affordable))
 
 
 def explore_nested(target: Target, size: int, rng: np.random.Generator) -> Cloud:
@@ -69,9 +62,8 @@ def explore_nested(target: Target, size: int, rng: np.random.Generator) -> Cloud
 
     Tied points die together, which is what a plateau needs (Fowlie, Handley & Su 2021).
     """
-    mover = Mover(target, rng)
     live, log_volume = draw_possible(target, CROWD * size, rng)
-    dead_z, dead_log_w, log_z = [], [], -np.inf
+    live.beta, dead_z, dead_log_w, log_z = 0.0, [], [], -np.inf
     for stage in range(MAX_STAGES + 1):
         log_l, log_w = live.log_l, live.log_l + log_volume + np.log(live.weights)
         threshold = np.quantile(log_l, 1 - SURVIVING_SHARE, method="lower")
@@ -79,39 +71,38 @@ def explore_nested(target: Target, size: int, rng: np.random.Generator) -> Cloud
             threshold = log_l[log_l < threshold].max(initial=-np.inf)
         alive = log_l > threshold
         complete = log_l.max() + log_volume < log_z + LOG_REMAINDER or np.ptp(log_l) < 0.01
-        count, steps = _plan(target, mover, size, stage)
+        count, steps = _plan(target, live, size, stage)
         if complete or stage == MAX_STAGES or not steps:
             break
         dead_z.append(live.z[~alive])
         dead_log_w.append(log_w[~alive])
         log_z = np.logaddexp(log_z, log_sum(dead_log_w[-1]))
         log_volume += np.log(live.weights @ alive)
-        live = mover.advance(live, alive * 1.0, partial(_above, threshold), count, steps)
+        live.floor = threshold
+        live.advance(alive.astype(float), count, steps)
     stages = [*dead_log_w, log_w]
     masses = np.array([log_sum(stage) for stage in stages])
-    shares = (1 - SPREAD_SHARE) * normalise(masses) + SPREAD_SHARE * normalise(0.25 * masses)
+    shares = (1 - STAGE_SHARE) * normalise(masses) + STAGE_SHARE * normalise(0.25 * masses)
     weights = np.concatenate([share * normalise(stage) for share, stage in zip(shares, stages, strict=True)])
     return Cloud(np.vstack([*dead_z, live.z]), weights, log_sum(masses), bool(complete))
 
 
 def explore_tempered(target: Target, size: int, rng: np.random.Generator) -> Cloud:
     """Sequential Monte Carlo (Del Moral, Doucet & Jasra 2006) on π Lᵝ, with β rising from 0 to 1."""
-    mover = Mover(target, rng)
     walkers, log_z = draw_possible(target, CROWD * size, rng)
-    beta = 0.0
+    walkers.beta = 0.0
     for stage in range(MAX_STAGES):
-        count, steps = _plan(target, mover, size, stage)
+        count, steps = _plan(target, walkers, size, stage)
         if not steps:
             break
-        log_l = walkers.log_l
-        rise = power_for_size(log_l, TEMPERING_SHARE * len(log_l), 1 - beta) if beta < 1 else 0
-        beta = 1.0 if rise >= 1 - beta else beta + rise
-        log_z += log_sum(log_w := rise * log_l + np.log(walkers.weights))
-        walkers = mover.advance(walkers, normalise(rise * log_l), partial(np.multiply, beta), count, steps)
+        log_l, log_factors = walkers.log_l, raise_beta(walkers, TEMPERING_SHARE)
+        log_z += log_sum(log_w := log_factors + np.log(walkers.weights))
+        walkers.advance(normalise(log_factors), count, steps)
         # At β = 1 the walkers may still be climbing into a mode that they have only just found.
-        if beta == 1 and walkers.weights @ walkers.log_l - normalise(log_w) @ log_l <= 0.2 * walkers.log_l.std() + 1e-6:
-            return Cloud(walkers.z, walkers.weights, log_z, True, mover.mixture)
-    log_w = (1 - beta) * walkers.log_l + np.log(walkers.weights)
+        climbed = walkers.weights @ walkers.log_l - normalise(log_w) @ log_l
+        if walkers.beta == 1 and climbed <= 0.2 * walkers.log_l.std() + 1e-6:
+            return Cloud(walkers.z, walkers.weights, log_z, True, walkers.mixture)
+    log_w = (1 - walkers.beta) * walkers.log_l + np.log(walkers.weights)
     return Cloud(walkers.z, normalise(log_w), log_z + log_sum(log_w), False)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nestcep.densities.density import BATCH
-from nestcep.model.target import Target
+from nestcep.model import Target
 from nestcep.priors import from_cube, to_cube
 from nestcep.search.landscape import Landscape
 

@@ -7,9 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from nestcep.errors import OutOfCalls
-from nestcep.model.joint_prior import locate
-from nestcep.model.model import Model
-from nestcep.model.target import Target
+from nestcep.model import Model, Target, locate
 from nestcep.numerics.weights import LOG_2PI
 from nestcep.search.climbs import Arrived, choose_differences, climb_together
 from nestcep.search.landscape import HEAVY

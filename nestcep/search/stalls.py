@@ -3,7 +3,7 @@
 import numpy as np
 
 from nestcep.densities.density import BATCH
-from nestcep.model.target import Target
+from nestcep.model import Target
 from nestcep.search.climbs import DIFFERENCES, along_axes, choose_differences, straightness
 from nestcep.search.interface import Search
 from nestcep.search.landscape import UNOWNED, Landscape

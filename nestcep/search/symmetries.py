@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from nestcep.densities.symmetry import Labels, Symmetry
-from nestcep.model.target import Target
+from nestcep.model import Target
 from nestcep.search.peaks import Peak
 
 Columns = tuple[int, ...]

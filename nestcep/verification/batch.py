@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nestcep.densities.density import BATCH, Density
-from nestcep.model.target import Draws, Target, log_weights
+from nestcep.model import Draws, Target, log_weights
 from nestcep.numerics.weights import log_mean, normalise
 from nestcep.search.landscape import HEAVY, UNREACHED_RATIO
 

@@ -9,8 +9,7 @@ import numpy as np
 from nestcep import estimators
 from nestcep.errors import Declined
 from nestcep.estimators import Estimate, Score
-from nestcep.model.samples import Samples
-from nestcep.model.target import Target
+from nestcep.model import Samples, Target
 
 FROM_SAMPLES: dict[str, Callable[..., Estimate]] = {
     "truncated": estimators.truncated_importance,
@@ -39,11 +38,7 @@ def _collect(jobs: dict[str, Callable[[], dict[str, Any]]], declined: dict[str, 
 
 
 def run_estimators(
-    target: Target,
-    samples: Samples,
-    checks: tuple[str, ...],
-    rng: np.random.Generator,
-    declined: dict[str, str],
+    target: Target, samples: Samples, checks: tuple[str, ...], rng: np.random.Generator, declined: dict[str, str]
 ) -> dict[str, Estimate]:
     """The chosen estimates of ln Z. Those that decline go into `declined`, with their reason."""
     chains = cache(lambda: estimators.parallel_tempering(target, seed=rng))
@@ -57,11 +52,7 @@ def run_estimators(
 
 
 def run_scores(
-    target: Target,
-    samples: Samples,
-    checks: tuple[str, ...],
-    rng: np.random.Generator,
-    declined: dict[str, str],
+    target: Target, samples: Samples, checks: tuple[str, ...], rng: np.random.Generator, declined: dict[str, str]
 ) -> dict[str, Score]:
     """The chosen criteria and cross-validation scores."""
     jobs: dict[str, Callable[[], dict[str, Score]]] = {

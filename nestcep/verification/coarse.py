@@ -1,9 +1,9 @@
 """A coarse evidence, which is enough for a model that turns out to be negligible."""
 
 from nestcep.engines.guided import run_guided
+from nestcep.estimators import nested
 from nestcep.estimators.importance_sampling import mean_weight
-from nestcep.estimators.nested_sampling import nested
-from nestcep.model.model import Model
+from nestcep.model import Model
 from nestcep.numerics.weights import PARETO_LIMIT
 from nestcep.results.evidence import NEGLIGIBLE, Evidence, Round
 from nestcep.verification import plan, rules

@@ -8,12 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nestcep.densities.density import Density
-from nestcep.densities.guide import Guide
-from nestcep.densities.mixture import Mixture
-from nestcep.densities.symmetry import Symmetrised, Symmetry
-from nestcep.mcmc.population import Mover, Walkers
-from nestcep.model.target import Draws, Target, log_weights
+from nestcep.densities import Density, Guide, Mixture, Symmetrised, Symmetry
+from nestcep.mcmc import Population
+from nestcep.model import Draws, Target, log_weights
 from nestcep.numerics.weights import normalise, resample
 
 STAGES, STEPS = 3, 8
@@ -40,7 +37,7 @@ def run_chains(target: Target, guide: Density, draws: Draws, symmetry: Symmetry,
     If those samples are right, the chains stay like them, and about as few are far heavier than the rest.
     """
 
-    def log_w(walkers: Walkers) -> np.ndarray:
+    def log_w(walkers: Population) -> np.ndarray:
         return log_weights(walkers.z, walkers.log_l, guide.log_density(walkers.z))
 
     size = int(max(target.remaining / CALLS_PER_CHAIN, min(FEWEST_CHAINS, target.remaining / 4)))
@@ -49,18 +46,18 @@ def run_chains(target: Target, guide: Density, draws: Draws, symmetry: Symmetry,
     z, log_l = z[log_l > -np.inf], log_l[log_l > -np.inf]
     if not (size := len(z)):
         return Drift(0)
-    walkers, mover = Walkers(z, log_l, np.full(size, 1 / size)), Mover(target, rng)
+    walkers = Population(target.log_l, z, rng, log_l)
     at_first = np.sort(log_w(walkers))
     limit = at_first[int(HEAVY_STARTS * (size - 1))] + np.log(HEAVIER)
     strayed, places = 0.0, [z[:0]]
     for stage in range(STAGES):
         if (steps := int(min(STEPS, target.remaining / size / (STAGES - stage)))) > 0:
-            walkers = mover.advance(walkers, np.ones(size), lambda log_l: log_l, size, steps)
+            walkers.advance(np.ones(size), size, steps)
             heavy = log_w(walkers) > limit
             strayed = max(strayed, size * walkers.weights @ heavy - 2 * np.sum(at_first > limit))
             places.append(walkers.z[heavy])
     if not len(strays := np.vstack(places)[-MAX_STRAYS:]):
         return Drift(size)
-    nearest = mover.mixture.responsibilities(strays)[0].argmax(axis=0)
-    about: Density = Guide(Mixture(np.ones(len(strays)), strays, mover.mixture.covariances[nearest] / 2))
+    nearest = walkers.mixture.responsibilities(strays)[0].argmax(axis=0)
+    about: Density = Guide(Mixture(np.ones(len(strays)), strays, walkers.mixture.covariances[nearest] / 2))
     return Drift(size, round(strayed), Symmetrised(about, symmetry))

@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nestcep.densities.blend import Blend
-from nestcep.densities.density import Density
+from nestcep.densities import Blend, Density
 from nestcep.engines.guided import run_guided
 from nestcep.engines.run import NestedRun
-from nestcep.estimators.estimate import Estimate
+from nestcep.estimators import Estimate, nested
 from nestcep.estimators.importance_sampling import MAX_DRAWS, collapse_cost, draws_needed, mean_weight
-from nestcep.estimators.nested_sampling import nested
 from nestcep.model.joint_prior import CubeTransform
 from nestcep.model.target import Z_WALL, Draws
 from nestcep.numerics.weights import normalise
@@ -19,7 +17,6 @@ from nestcep.verification.batch import Batch
 from nestcep.verification.drift import CALLS_PER_CHAIN, Drift, run_chains
 from nestcep.verification.work import Work
 
-LIVE_POINTS = 200
 # Each side aims for this share of the target error, so that a fault of twice the target shows.
 AIM = 0.3
 # Each side makes at least 1 / error² draws, within these limits. The pilot has a third as many, and there is a chain
@@ -63,7 +60,8 @@ def _freeze(work: Work, guides: list[Density], effort: int) -> _Frozen:
     target, error = work.target, AIM * work.settings.target_error
     fewest = int(np.clip(error**-2, *FEWEST_DRAWS))
     most = max(MAX_DRAWS, LARGEST_VARIANCE / error**2) * effort**0.5
-    size = int(max(min(PILOT_DRAWS * fewest * effort * guides[0].appetite, plan.PILOT_SHARE * target.remaining / 2), 1))
+    wanted = PILOT_DRAWS * fewest * effort * target.model.tuning.draws
+    size = int(max(min(wanted, plan.PILOT_SHARE * target.remaining / 2), 1))
     pilot = Batch.draw(target, guides, [size, size], work.rng)
     sizes = [draws_needed(variance, error, fewest * effort, most) for variance in pilot.variances()]
     if guides[0] is guides[1] or (found_once := float(pilot.unreached(sizes).max())) < PLAINLY_ONCE:
@@ -81,7 +79,7 @@ def final_test(work: Work, guides: list[Density], effort: int, first_call: int, 
     """
     target, rng = work.target, work.rng
     frozen = _freeze(work, guides, effort)
-    guides, n_live = frozen.guides, LIVE_POINTS // guides[0].appetite
+    guides, n_live = frozen.guides, target.model.tuning.live_points
     with target.allowing(plan.ENGINE_SHARE * target.remaining):
         run = run_guided(
             target, guides[0], frozen.log_w, rng, engine=work.settings.engine, n_live=n_live, full=target.needs_full

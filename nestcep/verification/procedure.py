@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from nestcep.densities.blend import Blend
-from nestcep.densities.density import Density
+from nestcep.densities import Blend, Density
 from nestcep.engines.guided import adapter
 from nestcep.errors import Declined
-from nestcep.estimators.estimate import Estimate
-from nestcep.model.model import Model
-from nestcep.model.target import Draws
+from nestcep.estimators import Estimate
+from nestcep.model import Draws, Model
 from nestcep.numerics.weights import LOG_2PI, log_standard_normal, normalise
-from nestcep.results.evidence import PROVISIONAL, UNVERIFIED, VERIFIED, Evidence, Round
+from nestcep.results.evidence import PROVISIONAL, SAMPLES, UNVERIFIED, VERIFIED, Evidence, Round
 from nestcep.search.interface import SIDES
 from nestcep.search.landscape import Reached, reached_by
 from nestcep.search.populations import Cloud
@@ -24,7 +22,6 @@ from nestcep.verification.settings import Settings
 from nestcep.verification.work import History, Work
 
 MAX_ROUNDS = 4
-SAMPLES = 4000
 # So many points notice, nineteen times in twenty, a change of the likelihood over a hundredth of the posterior.
 WITNESSES = 450
 # The error in ln of the evidence of a peak that no guide covers.

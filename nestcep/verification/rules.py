@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from nestcep.engines.run import NestedRun
-from nestcep.estimators.estimate import Estimate
+from nestcep.estimators import Estimate
 from nestcep.numerics.weights import PARETO_LIMIT
+from nestcep.results.evidence import SIDE_ESTIMATES
 from nestcep.verification.drift import Drift
 
 # Two estimates agree if they are within this many combined errors.
@@ -22,8 +23,6 @@ INSERTION_LIMIT = 1e-5
 UNREACHED_LIMIT = 0.01
 # With few chains, this many must drift, since one or two do by chance.
 FEWEST_STRAYS = 4
-# The estimates from the first side's guide and from the second's.
-SIDE_ESTIMATES = ("reweighted", "importance")
 
 
 def tension(first: Estimate, second: Estimate) -> float:

@@ -1,18 +1,15 @@
 """What a coarse run and a full verification of one model have in common."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from nestcep.densities.adaptation import adapt
-from nestcep.densities.density import Density
-from nestcep.densities.guide import Guide
-from nestcep.densities.mixture import Mixture
+from nestcep.densities import Density, Guide, Mixture, adapt
 from nestcep.engines.run import NestedRun
 from nestcep.errors import LikelihoodError
-from nestcep.estimators.estimate import Estimate, Score
-from nestcep.model.model import Model
-from nestcep.model.samples import Samples
+from nestcep.estimators import Estimate, Score
+from nestcep.model import Model, Samples
 from nestcep.model.target import Z_WALL, Draws, Target
 from nestcep.numerics.weights import normalise, resample
 from nestcep.results.evidence import Evidence, Round, Trail
@@ -63,9 +60,9 @@ class Work:
         """The search's densities, or the prior if it has found nothing."""
         return self.search.densities(side) or [Guide(Mixture.standard(self.model.ndim))]
 
-    def adapted(self, guides: list[Density], calls: float, **options: object) -> Density:
+    def adapted(self, guides: list[Density], calls: float, **options: Any) -> Density:
         with self.target.allowing(calls):
-            return adapt(self.target, guides, self.rng, **options)  # type: ignore[arg-type]
+            return adapt(self.target, guides, self.rng, **options)
 
     def samples(self, draws: Draws, size: int) -> Samples:
         """Posterior samples from weighted draws."""

@@ -1,0 +1,1 @@
+"""The bases of a periodic curve, and quick linear fits in them."""

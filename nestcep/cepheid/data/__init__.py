@@ -1,0 +1,1 @@
+"""A star's measurements, options and constants, from files or a simulation."""

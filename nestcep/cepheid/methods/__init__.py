@@ -1,0 +1,1 @@
+"""The methods that give a distance with no evidence."""

@@ -1,0 +1,1 @@
+"""The surface-brightness model: its priors, and its full and collapsed likelihoods."""

@@ -1,0 +1,1 @@
+"""What is shown of a star and of a catalogue."""

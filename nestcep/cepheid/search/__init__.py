@@ -1,0 +1,1 @@
+"""The searches for a star's distance and for its companion."""

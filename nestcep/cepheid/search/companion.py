@@ -1,0 +1,126 @@
+"""The search for a companion. It is made once for a star, in its velocities alone, and guides every pair of orders."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nestcep.cepheid.curves.smooth import Smooth
+from nestcep.cepheid.data.rows import Rows
+from nestcep.cepheid.model.binary import ORBIT
+from nestcep.cepheid.search.distance import scan_distance
+from nestcep.densities import Blend, Density, Guide, Mixture, Pinned, Product
+from nestcep.model import Precision, Target
+from nestcep.numerics.newton import climb, holding
+from nestcep.orbits import (
+    CHAINS,
+    METHODS,
+    ORBIT_SIZE,
+    Orbit,
+    OrbitChains,
+    OrbitDensity,
+    OrbitModel,
+    Periodogram,
+    Shapes,
+    hopeful_points,
+    search_orbits,
+)
+from nestcep.priors import Prior
+from nestcep.search import find_modes, laplace_mixture
+
+# So many of the orbit's peaks are climbed again in each model.
+PEAKS = 3
+# The periodogram goes up to this many orbits in the time that the rows span.
+MOST_ORBITS = 2500
+
+
+class Velocities(OrbitModel):
+    """A star's velocity `rows` as one orbit, with an error scale σ and the terms of a `pulsation` integrated out."""
+
+    def __init__(self, rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> None:
+        time, values = (x - np.median(x) for x in (rows.series.time, rows.series.value))
+        period, amplitude, eccentricity = (priors[name] for name in ORBIT)
+        super().__init__(
+            time, values, {"sigma": priors["sigma_velocity"]}, [Orbit("1", period, amplitude, eccentricity)]
+        )
+        self.unscaled = Precision(rows.weights, np.empty((len(time), 0))).freed(
+            pulsation.design.T, pulsation.posterior.prior[1]
+        )
+        self.freedom = len(time) - np.sum(self.unscaled.low_rank**2 / rows.weights[:, None])
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        left, sigma = self.residuals(self.elements(points)), points[:, 0]
+        return -np.einsum("ij,ij->i", self.unscaled.weigh(left), left) / (2 * sigma**2) - self.freedom * np.log(sigma)
+
+    def precision(self, point: np.ndarray) -> Precision:
+        return Precision(self.unscaled.diagonal / point[0, 0] ** 2, self.unscaled.low_rank / point[0, 0])
+
+    def search(self, effort: int, rng: np.random.Generator, *, check: bool) -> OrbitChains:
+        chains = search_orbits(self, self.target(), CHAINS * effort, rng, check=check)
+        chains.settle()
+        return chains
+
+    def mean_curve(self, chains: OrbitChains) -> np.ndarray:
+        """The chains' mean orbit at the rows, in km/s."""
+        return self.velocities(self.prior.from_normal(chains.z), self.time).mean(axis=0)
+
+    def density(self) -> OrbitDensity:
+        """Of the orbit's z. Each order needs its own, since what a poor curve leaves makes peaks too."""
+        orbit = self.orbits[0]
+        window = 0, max(MOST_ORBITS / self.baseline, 2 / orbit.period.transform([0.5])[0])
+        grid = Periodogram(self, orbit, self.unscaled, Shapes(orbit.eccentricity), window)
+        return OrbitDensity(grid, self.values[None], 0.9)
+
+
+@dataclass(frozen=True)
+class Companion:
+    """Each side's mixture over z of the velocities' error scale and the orbit, and the mean orbit at the rows."""
+
+    mixtures: tuple[Mixture, ...]
+    curve: np.ndarray
+
+    @classmethod
+    def of(cls, velocities: Velocities) -> "Companion":
+        """Every model of the star shares this, so its seed is fixed."""
+        sides = [velocities.search(1, np.random.default_rng(check), check=bool(check)) for check in (0, 1)]
+        return cls(tuple(map(_mixture, sides)), velocities.mean_curve(max(sides, key=lambda side: side.log_p.max())))
+
+
+def _mixture(chains: OrbitChains) -> Mixture:
+    return Guide.fit(hopeful_points(chains.sample()), None, chains.rng).mixture
+
+
+def explore_binary(
+    companion: Companion,
+    velocities: Velocities,
+    starts: np.ndarray,
+    target: Target,
+    rng: np.random.Generator,
+    effort: int,
+    check: bool,
+) -> tuple[str, Density]:
+    """One side's mixture for the orbit, times a Gaussian about the best of the other parameters.
+
+    A clear orbit is one peak, which that fits. Without one, the posterior is spread over every weak peak of the
+    periodogram, so that is blended in. Later searches of the orbit are new and larger, and swap their methods.
+    `starts` holds z of the model without the orbit, whose columns come last here. Only the first search uses them.
+    """
+    annealed, size = check ^ bool(round(np.log2(effort)) % 2), target.ndim
+    orbit = companion.mixtures[check] if effort == 1 else _mixture(velocities.search(effort, rng, check=annealed))
+    if check or effort > 1:
+        landscape = scan_distance(target, rng, effort, orbit.means[orbit.weights.argmax(), 1:])
+        starts = landscape.ends.z[[landscape.ends.height.argmax()]]
+    star, last = np.split(np.arange(size), [-ORBIT_SIZE])
+    own = np.append(target.model.index("sigma_velocity"), last)
+    rest = np.setdiff1d(star, own)
+    means, covariances = np.zeros((orbit.size, size)), np.zeros((orbit.size, size, size))
+    means[:, own], covariances[:, own[:, None], own] = orbit.means, orbit.covariances
+    log_p = holding(target.log_p, means[orbit.weights.argmax()], rest)
+    mode = max((climb(log_p, z[rest]) for z in starts), key=lambda mode: mode.log_mass)
+    means[:, rest], covariances[:, rest[:, None], rest] = mode.z, mode.covariance
+    # The search was made at one order. At a poor one the orbit's peaks move, so the chief ones are climbed again.
+    peaks = laplace_mixture(find_modes(target, means[np.argsort(-orbit.weights)[:PEAKS]]))
+    joint = Mixture.join([Mixture(orbit.weights, means, covariances), peaks], np.ones(2))
+    apart = Product([(star, Guide(peaks.marginal(star))), (last, velocities.density())])
+    guide = Blend([apart, Pinned(joint), Guide(joint)], np.array([0.5, 0.25, 0.25]))
+    return f"an optimiser, and chains for the orbit, {METHODS[annealed]}", guide

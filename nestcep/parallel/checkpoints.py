@@ -1,0 +1,126 @@
+"""Finished models, kept as they end, so that running the same thing again resumes it."""
+
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from nestcep.errors import InputError, StorageError
+from nestcep.model import Model, Samples
+from nestcep.parallel.journal import Journal, digest, set_aside
+from nestcep.results.evidence import Evidence, Trail
+from nestcep.results.files import write_atomically
+from nestcep.results.hdf5 import decode, encode
+from nestcep.results.stored import evidence_from_tree, fit_to_tree
+from nestcep.version import __version__
+
+KIND = "nestcep checkpoint"
+PROBES = 4
+# Other processors round differently; a change of data moves ln L by far more.
+TOLERANCE = 1e-10
+
+
+def probes(model: Model) -> np.ndarray:
+    """A few fixed points z from the prior."""
+    return np.random.default_rng(0).standard_normal((PROBES, model.ndim))
+
+
+def same(first: np.ndarray, second: np.ndarray) -> bool:
+    return first.shape == second.shape and np.allclose(first, second, rtol=TOLERANCE, atol=0)
+
+
+def _is_unchanged(model: Model, trail: Trail) -> bool:
+    """Whether the model still gives what it gave at its witnesses. New data show at the first few, and cost no more."""
+    parts = slice(PROBES), slice(PROBES, None)
+    return all(same(model.fingerprint(trail.witnesses[part]), trail.fingerprint[part]) for part in parts)
+
+
+def _pointwise(model: Model, samples: Samples) -> np.ndarray:
+    return model.pointwise(samples.columns(model.all_names)[:1]).ravel() if model.pointwise else np.empty(0)
+
+
+class Checkpoints(ExitStack):
+    """A folder of finished models, held by one job at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder, self.job = folder, uuid.uuid4().hex.encode()
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
+        except Timeout:
+            raise InputError(f"another job is writing to {folder}. Wait for it, or choose another folder.") from None
+        except NotImplementedError:
+            pass  # some cluster file systems have no locks; every write is still atomic
+        except OSError as error:
+            raise StorageError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+        write_atomically(folder / "job", self.job)
+
+    def __getstate__(self) -> dict[str, object]:
+        """The lock stays with the process that took it."""
+        return {"folder": self.folder, "job": self.job}
+
+    def is_visible(self) -> bool:
+        """Whether this process sees the same folder as the job that holds it, and not one of the same name."""
+        return (path := self.folder / "job").exists() and path.read_bytes() == self.job
+
+    def stem(self, model: Model, *task: object) -> Path:
+        """A name that changes with the task and settings, the priors and the parameters' order."""
+        starts = [np.ravel(x) for x in (model.starts, model.check_starts) if x is not None]
+        numbers = " ".join(
+            f"{x:.9g}" for x in np.concatenate([model.prior.from_normal(probes(model)).ravel(), *starts])
+        )
+        identity = (model.name, model.labels, model.all_names, model.periodic, model.n_data, model.prior.describe())
+        return self.folder / digest(repr((__version__, *identity, *task)), numbers)
+
+    def load(self, stem: Path, model: Model) -> Evidence | None:
+        """The finished model, if its functions still give what they gave over its posterior."""
+        if not (path := stem.with_suffix(".h5")).exists():
+            return None
+        try:
+            tree = decode(KIND, path)
+        except InputError as error:
+            set_aside(path, error)
+            return None
+        if not _is_unchanged(model, trail := Trail(**tree["trail"])):
+            return None
+        evidence = evidence_from_tree(tree["evidence"])
+        samples = Samples.of(model, tree["z"], evidence.samples.array[:, model.ndim : len(model.all_names)])
+        return (
+            replace(evidence, samples=samples, trail=trail)
+            if same(_pointwise(model, samples), tree["pointwise"])
+            else None
+        )
+
+    def keep(self, stem: Path, model: Model, evidence: Evidence) -> None:
+        tree = {
+            "evidence": fit_to_tree(evidence),
+            "z": evidence.samples.z,
+            "trail": vars(evidence.trail),
+            "pointwise": _pointwise(model, evidence.samples),
+        }
+        write_atomically(stem.with_suffix(".h5"), encode(KIND, tree))
+        for page in self.folder.glob(f"{stem.name}.*.h5"):
+            page.unlink()
+
+
+def run_journalled(checkpoints: Checkpoints, task: Callable[[Model], Any], stem: Path, model: Model) -> Any:
+    """Run a task on a model whose likelihood values are saved as it goes, if this process can see the folder."""
+    if not checkpoints.is_visible():
+        return task(model)
+
+    def still_holds(theta: np.ndarray, log_l: np.ndarray) -> bool:
+        return same(model.log_likelihood(theta, on_wall=True), model.checked(log_l, theta, on_wall=True))
+
+    journal = Journal(stem, model.ndim, still_holds)
+    try:
+        return task(model.through(partial(journal.recording, divisible=not model.vectorized)))
+    except (KeyboardInterrupt, SystemExit):
+        journal.save()
+        raise

@@ -1,0 +1,1 @@
+"""A system's velocities and settings."""

@@ -1,0 +1,1 @@
+"""The noise, the orbits and the likelihood of a system."""

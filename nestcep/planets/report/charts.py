@@ -1,0 +1,95 @@
+"""A system's figures: the probability of a planet against period, phased curves, and residuals."""
+
+import numpy as np
+
+from nestcep.orbits import orbit_velocities
+from nestcep.planets.report.detections import Detection, Detections
+from nestcep.results import PHASES, Chart, Panel, Trace, band, points
+
+CURVE_SAMPLES = 60
+LIKELY = 0.5
+
+
+def _thin(rows: np.ndarray) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, CURVE_SAMPLES).astype(int)]
+
+
+def _noise_at(detections: Detections, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean residuals over some samples, less any Gaussian process's prediction, and the errors with jitter."""
+    residuals, variances = [], []
+    for likelihood, point in (detections.origins[row] for row in rows):
+        given, left = likelihood.given(point[None]), likelihood.unexplained(point[None])[0]
+        variances.append(detections.noise.white_variances(given)[0])
+        residuals.append(
+            left
+            if detections.noise.gp is None
+            else variances[-1] * np.linalg.solve(detections.noise.covariance(given), left)
+        )
+    return np.mean(residuals, axis=0), np.sqrt(np.mean(variances, axis=0))
+
+
+def _phased(detections: Detections, signal: Detection) -> Panel:
+    chosen, noise = _thin(np.arange(len(signal.rows))), detections.noise
+    orbits, period = (
+        detections.elements[signal.rows[chosen], signal.slots[chosen]][:, None, :],
+        np.median(signal.values["period"]),
+    )
+    residuals, errors = _noise_at(detections, signal.rows[chosen])
+    phase, own = noise.time / period % 1, orbit_velocities(noise.time, orbits).mean(axis=0)
+    traces = [
+        *points(phase, own + residuals, errors, noise.series.source),
+        band(PHASES, orbit_velocities(period * PHASES, orbits)),
+    ]
+    return Panel(
+        f"phase at {period:.6g} d", "velocity (m/s)", traces, points(phase, residuals, errors, noise.series.source)
+    )
+
+
+def _against_period(detections: Detections) -> Panel:
+    periods = detections.elements[:, :, 0]
+    known = periods[np.isfinite(periods)]
+    edges = np.geomspace(
+        min(known.min(initial=1), 1) * 0.9, max(known.max(initial=1), detections.noise.baseline) * 1.1, 150
+    )
+    centres = np.sqrt(edges[1:] * edges[:-1])
+    # Each bar spans two bins, so that no peak is cut in two.
+    heights = np.array(
+        [((periods > a) & (periods <= b)).any(axis=1).mean() for a, b in zip(edges[:-2], edges[2:], strict=True)]
+    )
+    return Panel(
+        "period (d)",
+        "probability of a planet",
+        [Trace("bars", centres[:-1] * np.sqrt(edges[1] / edges[0]), heights)],
+        log_x=True,
+    )
+
+
+def system_charts(detections: Detections) -> list[Chart]:
+    noise, (residuals, errors) = detections.noise, _noise_at(detections, _thin(np.arange(len(detections.origins))))
+    origin = 2_450_000 if noise.epoch > 2e6 else 0
+    time, sources = noise.series.time - origin, noise.series.source
+    timeline = Panel(
+        f"time − {origin} (d)" if origin else "time (d)",
+        "velocity − median (m/s)",
+        points(time, noise.values, errors, sources),
+        points(time, residuals, errors, sources),
+    )
+    removed = "other planets, offsets, trend, activity and any interaction"
+    likely = [_phased(detections, signal) for signal in detections.planets if signal.probability > LIKELY]
+    return [
+        Chart(
+            "periods",
+            "The probability of a planet within about 7% of each period, averaged over the counts.",
+            [_against_period(detections)],
+        ),
+        *(
+            [Chart("phased", f"Each likely planet with its 95% band, after removing the {removed}.", likely)]
+            if likely
+            else []
+        ),
+        Chart(
+            "residuals",
+            "The velocities, and their residuals from the averaged model. Errors include the jitter.",
+            [timeline],
+        ),
+    ]

@@ -1,0 +1,173 @@
+"""What the summary and the report say about a system."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nestcep.comparison import Comparison
+from nestcep.planets.data.system import System
+from nestcep.planets.model.likelihood import Likelihood
+from nestcep.planets.model.nbody import Interacting
+from nestcep.planets.model.noise import Noise
+from nestcep.planets.report.charts import LIKELY, system_charts
+from nestcep.planets.report.detections import UNITS, Detection, Detections
+from nestcep.results import Corner, Listing, Presentation, Summary, with_error
+
+SYMBOLS = {
+    "period": "period",
+    "semi_amplitude": "K",
+    "eccentricity": "e",
+    "minimum_mass": "m sin i",
+    "semi_major_axis": "a",
+}
+HEADINGS = {name: f"{symbol} ({UNITS[name]})" if UNITS[name] else symbol for name, symbol in SYMBOLS.items()}
+# K in m/s. Thirteen Jupiters in a one-day orbit pull a late M dwarf by about this much.
+STRONGEST = 8000
+
+
+def _signals(planets: list[Detection]) -> Listing:
+    names = list(planets[0].values) if planets else []
+    rows = [
+        [*(with_error(s.median, (s.q84 - s.q16) / 2) for s in map(signal.summary, names)), f"{signal.probability:.3f}"]
+        for signal in planets
+    ]
+    return Listing(
+        "Signals", [*(HEADINGS[name] for name in names), "probability"], rows, "Medians, and half the 68% interval."
+    )
+
+
+def _ladder(result: Comparison) -> Listing:
+    rows, keplerians = [], {e.labels["n_planets"]: name for name, e in reversed(result.fits.items())}
+    for name, evidence in result.items():
+        count = int(evidence.labels["n_planets"])
+        rival = keplerians.get(count - 1 if name == keplerians[count] else count)
+        odds = [ratio(name, rival) for ratio in (result.bayes_factor, result.odds) if rival]
+        cells = [with_error(o.log, o.log_err) for o in odds] or ["", ""]
+        rows.append(
+            [
+                name,
+                with_error(evidence.log_z / np.log(10), evidence.log_z_err / np.log(10)),
+                *cells,
+                f"{result.model_priors[name]:.3g}",
+            ]
+        )
+    return Listing(
+        "Evidence ladder",
+        ["model", "log₁₀ Z", "ln Bayes factor", "ln posterior odds", "prior"],
+        rows,
+        "Each against one planet fewer."
+        + (" Interacting planets are against as many Keplerians." if len(keplerians) < len(result) else ""),
+    )
+
+
+def _drift(detections: Detections, result: Comparison) -> dict[str, object] | None:
+    """A change slower than the baseline, whether the trend or a long orbit took it up."""
+    slow = [signal for signal in detections.drifts if signal.probability > LIKELY]
+    terms = [result.average(name) for name in detections.noise.linear if name.startswith("trend_")]
+    if not slow and not any(abs(term.mean) > 4 * term.sd for term in terms):
+        return None
+    return {"baseline": detections.noise.baseline, "orbits": [signal.as_dict() for signal in slow]}
+
+
+def _interaction(likelihoods: Mapping[str, Likelihood], result: Comparison) -> dict[str, Any] | None:
+    """For the most probable interacting model: its Bayes factor over as many Keplerians, and the inclination."""
+    best = next((e for e in result.ranked if isinstance(likelihoods[e.name], Interacting)), None)
+    if best is None:
+        return None
+    factor = result.bayes_factor(best.name, next(name for name, e in result.items() if e.labels == best.labels))
+    inclination = Summary.of(np.degrees(np.arccos(best.samples["cos_inclination"])), unit="deg")
+    return {
+        "model": best.name,
+        "log_bayes_factor": factor.log,
+        "log_bayes_factor_err": factor.log_err,
+        "inclination": inclination.as_dict(),
+    }
+
+
+def _interaction_note(found: dict[str, Any]) -> str:
+    factor, inclination = with_error(found["log_bayes_factor"], found["log_bayes_factor_err"]), found["inclination"]
+    return (
+        f"ln Bayes factor of {found['model']} over Keplerians: {factor}. Their inclination is "
+        f"{inclination['q16']:.0f}° to {inclination['q84']:.0f}° (68%), and their elements osculate at the epoch."
+    )
+
+
+def _notes(detections: Detections, drift: dict[str, object] | None) -> list[str]:
+    notes = []
+    if drift:
+        counted = " One Keplerian of the count stands for it." if drift["orbits"] else ""
+        notes.append(
+            f"There is a slow drift, longer than the baseline of {detections.noise.baseline:.0f} d. "
+            f"The drift is not listed as a planet.{counted}"
+        )
+    for signal in detections.planets:
+        details, period = signal.details, np.median(signal.values["period"])
+        if rivals := [f"{a['period']:.5g} d ({a['probability']:.2f})" for a in details["aliases"]]:
+            notes.append(f"The signal at {period:.5g} d may instead be at its alias {' or '.join(rivals)}.")
+        if (amplitude := np.median(signal.values["semi_amplitude"])) > STRONGEST:
+            notes.append(f"At {period:.5g} d, K is {amplitude:.0f} m/s, too much for a planet. Check the unit.")
+        if details.get("transiting"):
+            factor = details["log_bayes_factor"]
+            strength = (
+                "K = 0 is far outside the posterior"
+                if factor is None
+                else f"ln Bayes factor for K > 0: {with_error(factor, details['log_bayes_factor_err'])}"
+            )
+            notes.append(
+                f"The mass of {details['name']} is {'' if details['mass_measured'] else 'not '}measured ({strength})."
+            )
+    return notes
+
+
+def _labels(noise: Noise) -> dict[str, list[str]]:
+    units = {"gp_period": "d", "gp_decay": "d", "gp_smoothness": ""}
+    labels = {}
+    for name in [*noise.priors, *noise.linear]:
+        words = re.sub(r"^trend (\d)", r"trend, Legendre term \1", re.sub("^gp", "GP", name).replace("_", " ", 1))
+        labels[name] = [words, units.get(name, "m/s")]
+    return labels
+
+
+def present(
+    system: System, likelihoods: Mapping[str, Likelihood], result: Comparison, notes: list[str]
+) -> Presentation:
+    detections = Detections(likelihoods, result, system.config)
+    likely = [signal for signal in detections.planets if signal.probability > LIKELY]
+    drift, labels, interaction = (
+        _drift(detections, result),
+        _labels(detections.noise),
+        _interaction(likelihoods, result),
+    )
+    periods = ", ".join(f"{period:.5g}" for period in sorted(np.median(signal.values["period"]) for signal in likely))
+    corners = [
+        Corner(
+            f"the signal at {np.median(s.values['period']):.5g} d",
+            list(HEADINGS.values())[:3],
+            np.column_stack(list(s.values.values())[:3]),
+        )
+        for s in likely
+    ]
+    return Presentation(
+        title=system.name,
+        headline=f"{len(likely)} likely planet{'' if len(likely) == 1 else 's'}"
+        + (f" ({periods} d)" if likely else ""),
+        averaged=[name for name in labels if name != "trend_scale"],
+        labels=labels,
+        corners=corners,
+        notes=[
+            *system.notes,
+            *notes,
+            *_notes(detections, drift),
+            *([_interaction_note(interaction)] if interaction else []),
+        ],
+        summary=[_signals(detections.planets), _ladder(result)],
+        charts=system_charts(detections),
+        extra={
+            "planets": [signal.as_dict() for signal in detections.planets],
+            "drift": drift,
+            "interaction": interaction,
+            "epoch": detections.noise.epoch,
+        },
+    )

@@ -1,0 +1,1 @@
+"""The search of a system with several planets, and its guide."""
