@@ -65,10 +65,9 @@ def test_a_wild_point_and_a_bad_source_are_named_and_do_not_move_the_distance():
 
 
 def test_the_range_of_orders_widens_to_the_truth(monkeypatch):
-    monkeypatch.setattr(
-        "nestcep.cepheid.analysis._ranges",
-        lambda p: ({"velocity_order": 2, "light_order": 2}, {"velocity_order": 9, "light_order": 2}),
-    )
+    family, first = cepheid.analysis._family, dict.fromkeys(("velocity_order", "light_order"), range(1, 3))
+    most = {"velocity_order": 9, "light_order": 2}
+    monkeypatch.setattr(cepheid.analysis, "_family", lambda star: replace(family(star), first=first, most=most))
     result = cepheid.analyse(small_star(orders=(5, 2), noise=0.1).star, seed=1)
     assert result.best.labels["velocity_order"] == 5
     assert max(result.marginal("velocity_order")) > 6

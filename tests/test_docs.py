@@ -4,6 +4,8 @@ import pkgutil
 import re
 import subprocess
 import sys
+from importlib import import_module
+from inspect import ismodule
 from pathlib import Path
 
 import pytest
@@ -49,3 +51,11 @@ def test_links_and_names_lead_somewhere():
                 assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (path.name, anchor)
         for name in re.findall(r"`(nestcep\.[\w.]+)", text):
             assert pkgutil.resolve_name(name)
+
+
+def test_the_interfaces_are_those_in_the_architecture():
+    table = PAGES[ROOT / "docs/architecture.md"].split("## The interfaces")[1].split("\n## ")[0]
+    for rows in table.split("\n| `nestcep.")[1:]:
+        package = import_module("nestcep." + rows.split("`")[0])
+        listed = {name for row in rows.splitlines() for name in re.findall(r"`(\w+)`", row.split("|")[-3])}
+        assert listed == {name for name, value in vars(package).items() if name[0] != "_" and not ismodule(value)}

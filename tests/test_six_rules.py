@@ -137,7 +137,7 @@ def test_3_swapped_labels_are_counted_exactly(monkeypatch):
 
 
 def test_3_a_rugged_parameter_is_scanned(monkeypatch):
-    problem = hard_problems.period_search(1000, 25, 0.1, 25, 4)
+    problem = hard_problems.period_search()
     assert outcome(problem) == RIGHT
     monkeypatch.setattr(scans, "plan_scans", lambda _: [])
     assert outcome(problem) != RIGHT
