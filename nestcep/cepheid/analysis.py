@@ -19,7 +19,7 @@ from nestcep.comparison import Comparison, Session, compare_family, run_session
 from nestcep.model import Family, Model
 from nestcep.readers import validate
 
-# The grid starts with so many orders more than the pilot saw, and with no fewer than the second number.
+# The first grid reaches ORDER_MARGIN orders beyond those that the pilot saw, and at least to FEWEST_ORDERS.
 ORDER_MARGIN, FEWEST_ORDERS = 3, 6
 OVERRIDES = ("preset", "colour", "method", "basis", "coefficient_prior")
 
@@ -54,11 +54,11 @@ def _models(prepared: Prepared, labels: dict[str, int]) -> list[Model]:
 def _family(prepared: Prepared) -> Family:
     first, most, setup = {}, {}, prepared.fourier
     for kind in setup.expansion.highest_orders:
-        most[label := f"{kind}_order"] = top = max(s.expansion.highest_orders[kind] for s in prepared.setups.values())
-        first[label] = range(1, min(max(setup.data.seen_orders.get(kind, top) + ORDER_MARGIN, FEWEST_ORDERS), top) + 1)
-    return Family(
-        partial(_models, prepared), first, most, lambda m: setup.order_odds ** sum(int(m.labels[k]) for k in most)
-    )
+        label, seen = f"{kind}_order", setup.data.seen_orders
+        most[label] = top = max(s.expansion.highest_orders[kind] for s in prepared.setups.values())
+        first[label] = range(1, min(max(seen.get(kind, top) + ORDER_MARGIN, FEWEST_ORDERS), top) + 1)
+    odds = setup.order_odds
+    return Family(partial(_models, prepared), first, most, lambda m: odds ** sum(int(m.labels[k]) for k in most))
 
 
 def family_of(star: Star) -> Family:

@@ -23,6 +23,5 @@ def analyse_demo(session: Session, star: Star) -> Comparison:
         if name in ("distance", "distance_statistical", "radius", "period_drift")
     ]
     summary = [Listing("Against the simulation's truth", ["quantity", "result", "truth"], rows), *shown.summary]
-    return replace(
-        result, presentation=replace(shown, summary=summary, extra=shown.extra | {"truth": simulation.truth})
-    )
+    shown = replace(shown, summary=summary, extra=shown.extra | {"truth": simulation.truth})
+    return replace(result, presentation=shown)

@@ -22,6 +22,8 @@ from nestcep.priors import Prior
 
 # A radius change seen at fewer errors than this leaves room for a second mode, far away.
 SECURE_DETECTION = 8
+# A guess beyond |z| = OUTSIDE_Z lies outside a user's prior, and starts at |z| = EDGE_Z instead.
+OUTSIDE_Z, EDGE_Z = 8, 2
 
 
 def model_name(setup: Setup, orders: dict[str, int], binary: bool = False) -> str:
@@ -43,16 +45,15 @@ def sampled_priors(setup: Setup, orders: dict[str, int], binary: bool = False) -
 
 
 def _starts(setup: Setup, orders: dict[str, int], fits: dict[str, Smooth]) -> np.ndarray:
-    """z from the quick fits, and a far-away one too if they barely see the star change size."""
+    """Starting points z: one from the quick fits, and a distant one too if they barely detect the change in size."""
     joint = NamedPriors(priors := sampled_priors(setup, orders))
     guess = dict(zip(joint.names, joint.from_normal(np.zeros((1, len(priors))))[0], strict=True))
     far = guess["distance_statistical"]
     for kind, fit in fits.items():
         guess[f"sigma_{kind}"] = np.sqrt(np.mean(np.square(fit.residuals / setup.data.rows[kind].series.error)))
         if kind in orders:
-            guess[f"tau_{kind}"] = np.sqrt(
-                np.mean(np.square(setup.expansion.fit(kind, orders[kind])[1].root @ fit.shape))
-            )
+            root = setup.expansion.fit(kind, orders[kind])[1].root
+            guess[f"tau_{kind}"] = np.sqrt(np.mean(np.square(root @ fit.shape)))
     guess["phi0"], swing, swing_error = size_and_swing(setup.data.rows, fits)
     per_parsec = angular_gain(setup.data.ephemeris.period, setup.data.physics.projection, 1.0)
     guess["distance_statistical"] = per_parsec / (guess["phi0"] * min(swing, -swing_error))
@@ -62,14 +63,9 @@ def _starts(setup: Setup, orders: dict[str, int], fits: dict[str, Smooth]) -> np
         guess |= {"p": projection, "distance_statistical": 1000 / parallax}
     elif swing > -SECURE_DETECTION * swing_error:
         guesses.append(guess | {"distance_statistical": max(far, 10 * guess["distance_statistical"])})
-    return _within_prior(joint, guesses)
-
-
-def _within_prior(joint: NamedPriors, guesses: list[dict[str, Any]]) -> np.ndarray:
     with np.errstate(invalid="ignore", divide="ignore"):
         z = np.nan_to_num(joint.to_normal(np.array([list(g.values()) for g in guesses])))
-    # A guess outside a user's prior starts near its edge instead.
-    return np.where(np.abs(z) > 8, 2 * np.sign(z), z)
+    return np.where(np.abs(z) > OUTSIDE_Z, EDGE_Z * np.sign(z), z)
 
 
 def _search(setup: Setup, orders: dict[str, int], companion: Companion | None) -> dict[str, Any]:
@@ -122,11 +118,5 @@ def build_model(star: Star, velocity_order: int, light_order: int = 0, *, collap
         return collapsed_model(setup, orders, prepared.companion)
     priors = sampled_priors(setup, orders, binary) | linear_priors(setup, orders)
     likelihood = FullLikelihood(setup, NamedPriors(priors).names)
-    return Model(
-        model_name(setup, orders, binary),
-        priors,
-        likelihood,
-        vectorized=True,
-        pointwise=likelihood.pointwise,
-        labels=model_labels(setup, orders, binary),
-    )
+    name, labels = model_name(setup, orders, binary), model_labels(setup, orders, binary)
+    return Model(name, priors, likelihood, vectorized=True, pointwise=likelihood.pointwise, labels=labels)

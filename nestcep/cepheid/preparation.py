@@ -13,7 +13,7 @@ from nestcep.cepheid.model.setup import Setup
 from nestcep.cepheid.pilot.prepared import StarData, prepare_data
 from nestcep.cepheid.search.companion import Companion, Velocities
 
-# An orbit passes for scatter and offsets. So the pilot is run again without it, so many times.
+# The pilot mistakes an orbit for scatter and offsets, so it is rerun this many times with the orbit subtracted.
 ORBIT_PASSES = 2
 
 
@@ -40,7 +40,7 @@ class Prepared:
         return cls(fourier, setups, Companion.of(_velocities(fourier)) if options.binary else None)
 
     def setup_of(self, labels: Mapping[str, int | str]) -> Setup:
-        """The one that a model's labels name."""
+        """The setup of the basis that a model's labels name."""
         return self.setups[str(labels.get("basis", "fourier"))]
 
 

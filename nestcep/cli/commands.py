@@ -37,12 +37,11 @@ class _Commands(click.Group):
 
 
 def sampling_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    engines = click.Choice(["dynesty", "ultranest"], False)
     options = [
         click.option("--out", type=PATH, metavar="DIR", help="Folder for the results.  [default: nestcep-out/NAME]"),
         click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"),
-        click.option(
-            "--engine", type=click.Choice(["dynesty", "ultranest"], False), default="dynesty", show_default=True
-        ),
+        click.option("--engine", type=engines, default="dynesty", show_default=True),
         click.option("--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"),
         click.option(
             "--spread",

@@ -50,7 +50,7 @@ class Command:
 
 @dataclass(frozen=True)
 class _Done:
-    """All that is wanted of a result once it is made, which is far less to hold or send."""
+    """The parts of a result that are printed or catalogued, which are far smaller to keep or send than the whole."""
 
     document: dict[str, Any]
     summary: terminal.Printout
@@ -90,7 +90,7 @@ def _complete(command: Command, session: Session, subject: Any, folder: Path) ->
 def _complete_alone(
     command: Command, settings: Settings, checkpoints: Checkpoints, subject: Any, folder: Path
 ) -> _Done | None:
-    """The same on one worker; None if that worker cannot see the folder."""
+    """Run `_complete` serially on one worker. Returns None if that worker cannot see the folder."""
     if not checkpoints.is_visible():
         return None
     runner = Runner(SerialExecutor(), 1, Progress(console=Console(quiet=True), disable=True))
@@ -116,33 +116,24 @@ class _Run:
                 codes.add(report_error(outcome, f"{name}: " if self.many else ""))
                 entries.append(Entry(name, FAILED, message=str(outcome)))
                 if self.as_json and self.many:
-                    terminal.print_json(
-                        {"name": name, "verdict": FAILED, "error": str(outcome), "models": [], "averaged": {}}
-                    )
+                    failure = {"name": name, "verdict": FAILED, "error": str(outcome), "models": [], "averaged": {}}
+                    terminal.print_json(failure)
                 continue
             verdict, folder = outcome.document["verdict"], self.folders[origin]
             codes.add(status.IN_DOUBT if verdict in IN_DOUBT else status.DONE)
-            entries.append(
-                Entry(
-                    name,
-                    verdict,
-                    folder.name,
-                    "".join(outcome.summary.problems[:1]),
-                    outcome.document["averaged"],
-                    outcome.details,
-                    outcome.summary.notes,
-                )
-            )
+            summary, averaged = outcome.summary, outcome.document["averaged"]
+            problem = summary.problems[0] if summary.problems else ""
+            entries.append(Entry(name, verdict, folder.name, problem, averaged, outcome.details, summary.notes))
             if self.as_json:
                 terminal.print_json(outcome.document)
             else:
-                terminal.print_summary(outcome.summary, folder / "report.html", brief=self.many)
+                terminal.print_summary(summary, folder / "report.html", brief=self.many)
         if self.many and self.command.catalogue:
             self._write_catalogue(self.command.catalogue(entries))
         return next(code for code in (status.FAILED, status.BAD_INPUT, status.IN_DOUBT, status.DONE) if code in codes)
 
     def _plan(self, origin: str, read: Callable[[], Any]) -> Callable[[], _Done]:
-        """Read a subject and give it a folder of its own. An error waits for the subject's turn."""
+        """Read a subject, give it its own folder and return its job. The job raises any error from reading."""
         try:
             subject = read()
         except Exception as error:
@@ -159,9 +150,8 @@ class _Run:
         with Checkpoints(folder / "checkpoints") as checkpoints:
             if whole:
                 session.runner.announce(subject.name, "analysing on one worker")
-                if done := session.runner.call(
-                    _complete_alone, command, session.settings, checkpoints, subject, folder
-                ):
+                done = session.runner.call(_complete_alone, command, session.settings, checkpoints, subject, folder)
+                if done:
                     return done
             return _complete(command, replace(session, checkpoints=checkpoints), subject, folder)
 
@@ -189,7 +179,6 @@ def _quick(command: Command, session: Session, as_json: bool) -> int:
             terminal.print_json({"name": subject.name, "criteria": [dict(row) for row in table]})
         else:
             rows = [[str(row["model"]), *(f"{row[c]:.1f}" for c in ("aic", "aicc", "bic"))] for row in table[:10]]
-            terminal.print_listing(
-                Listing("", [f"{subject.name} (criteria, not evidences)", "AIC", "AICc", "BIC"], rows)
-            )
+            header = [f"{subject.name} (criteria, not evidences)", "AIC", "AICc", "BIC"]
+            terminal.print_listing(Listing("", header, rows))
     return status.DONE

@@ -21,7 +21,7 @@ COLOURS = {"verified": "green", "provisional": "yellow", "unchecked": "yellow", 
 
 
 def _finite(node: Any) -> Any:
-    """JSON has no infinity or NaN."""
+    """A copy with None in place of each infinity and NaN, which JSON cannot hold."""
     if isinstance(node, dict):
         return {key: _finite(value) for key, value in node.items()}
     if isinstance(node, list | tuple):
@@ -35,12 +35,8 @@ def print_json(document: dict[str, Any]) -> None:
 
 def print_listing(listing: Listing) -> None:
     if listing.rows:
-        table = Table(
-            *(Column(Text(cell)) for cell in listing.header),
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            show_header=bool(listing.header[0]),
-        )
+        columns = [Column(Text(cell)) for cell in listing.header]
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, show_header=bool(listing.header[0]))
         for row in listing.rows:
             table.add_row(*(Text(cell, COLOURS.get(cell, "")) for cell in row))
         Console().print("", table)
@@ -61,13 +57,8 @@ def summarise(result: Comparison) -> Printout:
     shown = result.presentation
     tables = listings.summary(result, 5)
     problems = [f"{e.name} is {e.verdict}. {e.message}" for e in result.ranked if e.verdict in IN_DOUBT]
-    return Printout(
-        f"{shown.title}: {listings.headline(result)}",
-        result.verdict,
-        tables,
-        shown.notes,
-        problems[: 3 if result.evidences else 1],
-    )
+    headline = f"{shown.title}: {listings.headline(result)}"
+    return Printout(headline, result.verdict, tables, shown.notes, problems[: 3 if result.evidences else 1])
 
 
 def print_summary(summary: Printout, report: Path, *, brief: bool) -> None:

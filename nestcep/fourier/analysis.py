@@ -17,6 +17,8 @@ from nestcep.results import PHASES, Chart, Panel, Presentation, band, points
 FIRST_ORDERS = 12
 # A period is in doubt if the curve leaves this share of the scatter, and that is this many times the errors.
 POOR_FIT, POOR_SCALE = 0.7, 3
+# An amplitude ratio gets a note if the orders that have it hold less than this probability.
+WELL_DEFINED = 0.95
 LABELS = {"phi21": ["φ21", "rad"], "phi31": ["φ31", "rad"], "sigma": ["error scale", ""]}
 
 
@@ -24,9 +26,8 @@ def analyse(series: Series | str | Path, period: float, **options: Any) -> Compa
     """For a `Series` or a file. The result's `predict(times)` is the averaged curve. Options are those of `compare`."""
 
     def work(session: Session) -> Comparison:
-        return analyse_in(
-            session, Curve("series", series, period) if isinstance(series, Series) else read_curve(Path(series), period)
-        )
+        curve = Curve("series", series, period) if isinstance(series, Series) else read_curve(Path(series), period)
+        return analyse_in(session, curve)
 
     return run_session(work, **options)
 
@@ -42,7 +43,7 @@ def analyse_in(session: Session, curve: Curve) -> Comparison:
 
 
 def _on_one_branch(result: Comparison) -> Comparison:
-    """Phase differences within π of their circular mean, so that one near 0 does not average to π."""
+    """Wrap φ21 and φ31 to within π of their circular means, so that a value near 0 does not average to π."""
     evidences = dict(result.fits)
     for name in "phi21", "phi31":
         if holders := [evidence for evidence in evidences.values() if name in evidence.samples]:
@@ -57,7 +58,8 @@ def _on_one_branch(result: Comparison) -> Comparison:
 def _present(curve: Curve, result: Comparison) -> Presentation:
     series, epoch = curve.series, curve.series.time.min()
     averaged = result.predict(epoch + curve.period * PHASES)
-    phase, error = curve.angle(series.time) / (2 * np.pi), curve.errors * result.average("sigma").median
+    scale = result.average("sigma").median
+    phase, error = curve.angle(series.time) / (2 * np.pi), curve.errors * scale
     residuals = series.value - result.predict(series.time, samples=100).mean
     panel = Panel(
         "phase",
@@ -66,32 +68,25 @@ def _present(curve: Curve, result: Comparison) -> Presentation:
         points(phase, residuals, error),
         invert_y=curve.unit == "mag",
     )
-    names = [
-        name
-        for name in ("A1", "R21", "phi21", "R31", "phi31", "mean")
-        if any(name in e.samples for e in result.values())
-    ]
+    sampled = {name for evidence in result.values() for name in evidence.samples.names}
+    names = [name for name in ("A1", "R21", "phi21", "R31", "phi31", "mean") if name in sampled]
     notes = [
         f"{name} and its phase exist only in orders that hold {share:.1%} of the probability, and assume those."
         for name in ("R21", "R31")
-        if name in names and (share := result.average(name).probability) < 0.95
+        if name in names and (share := result.average(name).probability) < WELL_DEFINED
     ]
-    if residuals.std() > POOR_FIT * series.value.std() and (scale := result.average("sigma").median) > POOR_SCALE:
-        notes.insert(
-            0, f"The curve leaves most of the scatter, which is {scale:.0f} times the errors. Check the period."
-        )
+    if residuals.std() > POOR_FIT * series.value.std() and scale > POOR_SCALE:
+        doubt = f"The curve leaves most of the scatter, which is {scale:.0f} times the errors. Check the period."
+        notes.insert(0, doubt)
     labels = LABELS | {name: [name, curve.unit] for name in ("A1", "mean")}
     curve_json = {"epoch": epoch, "period": curve.period, "phase": PHASES.tolist()} | averaged.as_dict()
+    cornered = [name for name in (*names[:5], "sigma") if name in result.best.samples]
     return Presentation(
         title=curve.name,
         averaged=names,
         labels=labels,
         featured="R21" if "R21" in names else "A1",
-        corners=[
-            Presentation(labels=labels).corner(
-                result.best.name, result.best.samples, [n for n in (*names[:5], "sigma") if n in result.best.samples]
-            )
-        ],
+        corners=[Presentation(labels=labels).corner(result.best.name, result.best.samples, cornered)],
         notes=notes,
         charts=[Chart("curve", "The curve averaged over the orders, with its 95% band and residuals.", [panel])],
         extra={"curve": curve_json},

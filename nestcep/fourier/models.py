@@ -79,9 +79,8 @@ class _Likelihood:
     def draw(self, points: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         linear, log_g = self.linear.draw(points, noise)
         linear[:, 0] += self.centre
-        log_prior = self.mean_prior.log_density(linear[:, 0]) + self.g_prior.log_density(
-            linear[:, 1:], {"tau": points[:, 1]}
-        )
+        log_prior = self.mean_prior.log_density(linear[:, 0])
+        log_prior = log_prior + self.g_prior.log_density(linear[:, 1:], {"tau": points[:, 1]})
         return linear, self.full(np.hstack([points, linear])) + log_prior - log_g
 
     def full(self, points: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ class Clock:
 
 
 def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | None) -> Clock:
-    """From the user's `time_format`, or else the column's name and the size of its numbers."""
+    """Find a file's zero point from the user's `time_format`, or else the column's name and the size of its times."""
     sizes = np.searchsorted([15_000, 2_000_000], time)
     if np.ptp(sizes) and np.diff(np.sort(time)).max() > 30_000:
         row = int(np.argmax(sizes != int(np.median(sizes))))
@@ -40,7 +40,9 @@ def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | N
     elif digits == "full":
         zero = 0.0
     elif stated:
-        zero = float(stated[0]) + (float(stated[0]) < 2e6) * ZERO_POINTS["MJD" if modified else "JD-2400000"]
+        zero = float(stated[0])
+        if zero < 2e6:
+            zero += ZERO_POINTS["MJD" if modified else "JD-2400000"]
     elif digits == "five" and "jd" in key(name):
         zero = ZERO_POINTS["MJD" if modified else "JD-2400000"]
     elif digits == "short" and not modified and (not name or "jd" in key(name)):

@@ -8,15 +8,18 @@ from nestcep.readers.series import Series
 
 # Days. Two reductions of one exposure differ by up to the light time across the Earth's orbit.
 SAME_EXPOSURE = 0.007
+# Chance or a joint campaign can match a few times. A copy matches at least this many rows, and this share of the
+# rows in the span that both files cover.
+FEWEST_MATCHES, MATCHED_SHARE = 3, 0.5
 
 
 def shared_rows(times: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Which `times` are among the `others`; none, unless too many are for chance or a joint campaign."""
+    """Which `times` match one of the `others`. All are False if there are too few matches to show a copy."""
     others = np.sort(others)
     after = np.searchsorted(others, times).clip(0, len(others) - 1)
     matched = np.minimum(np.abs(others[after] - times), np.abs(others[after - 1] - times)) < SAME_EXPOSURE
     overlap = [np.sum((a > b.min() - 1) & (a < b.max() + 1)) for a, b in ((times, others), (others, times))]
-    return matched & (matched.sum() >= max(3, 0.5 * min(overlap)))
+    return matched & (matched.sum() >= max(FEWEST_MATCHES, MATCHED_SHARE * min(overlap)))
 
 
 def find_repeats(parts: Sequence[Series], names: Sequence[str], simultaneous: bool) -> tuple[np.ndarray, list[str]]:

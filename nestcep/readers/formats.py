@@ -44,9 +44,8 @@ def read_table(path: Path, known: Callable[[str], bool]) -> Table:
         return _with_astropy(path, text, format="ascii.ipac")
     if "Byte-by-byte Description" in text:
         return _with_astropy(path, text, format="ascii.cds")
-    if readme.is_file() and re.search(
-        rf"Byte-by-byte Description of file:.*\b{re.escape(path.name)}", decode(readme, read_bytes(readme))
-    ):
+    entry = rf"Byte-by-byte Description of file:.*\b{re.escape(path.name)}"
+    if readme.is_file() and re.search(entry, decode(readme, read_bytes(readme))):
         return _with_astropy(path, str(path), format="ascii.cds", readme=str(readme))
     try:
         return parse_text(path, text, known)

@@ -24,6 +24,8 @@ BAND = ("band", "filter", "passband", "filt")
 VELOCITY_NAMES = ("velocity", "radialvelocity", "rv", "vrad", "vel", "mnvel", "hrv", "rvel", "vhel", "vr", "v")
 MAGNITUDE_NAMES = ("magnitude", "mag", "magstd", "value", "m")
 _ERROR_AFFIXES = ("e", "err", "error", "s", "sig", "sigma", "d", "unc", "uncertainty")
+# A file's unstated zero point is taken as found if it makes this many rows coincide with another file's.
+FEWEST_SHARED_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -131,10 +133,8 @@ def _sources(table: Table, spec: FileSpec) -> list[str] | str:
     if spec.source or column is None:
         return spec.source or table.path.stem
     spelling: dict[str, str] = {}
-    labels = (
-        table.path.stem if cell.lower() in BLANKS - {"na"} else " ".join(cell.split())
-        for cell in table.cells[:, column]
-    )
+    cells, blanks = table.cells[:, column], BLANKS - {"na"}
+    labels = (table.path.stem if cell.lower() in blanks else " ".join(cell.split()) for cell in cells)
     return [spelling.setdefault(label.lower(), label) for label in labels]
 
 
@@ -142,13 +142,13 @@ def _recognised(reading: Reading, readings: Sequence[Reading]) -> Clock:
     """A file's clock, with its zero point found, if need be, from the same measurements in another file."""
     dated = [r.series.time + r.clock.zero for r in readings if r.clock.zero is not None and len(r.series)]
     for zero in ZERO_POINTS.values() if reading.clock.zero is None else ():
-        if any(shared_rows(reading.series.time + zero, times).sum() >= 5 for times in dated):
+        if any(shared_rows(reading.series.time + zero, times).sum() >= FEWEST_SHARED_ROWS for times in dated):
             return replace(reading.clock, zero=zero)
     return reading.clock
 
 
 def _kept_apart(reading: Reading, readings: Sequence[Reading]) -> np.ndarray:
-    """A file's sources. A file's name or a bare number in two files is not one source, and each gets its place."""
+    """A file's source labels. A bare number or file name that another file also uses gets this file's name or path."""
     path, labels = reading.table.path, reading.series.source.astype(object)
     for other in (r for r in readings if r.table.path != path):
         place = f"{path.parent.name}/{path.stem}" if other.table.path.stem == path.stem else path.stem
@@ -167,4 +167,4 @@ def combine(readings: Sequence[Reading]) -> tuple[list[Series], list[str]]:
     ]
     assumed = dict.fromkeys(r.table.path.name for r in readings if r.clock.assumed)
     notes = [f"The times of {name} were taken as JD − 2450000. Set time_format if they are not." for name in assumed]
-    return series, notes * any(not reading.clock.assumed for reading in readings)
+    return series, [] if all(reading.clock.assumed for reading in readings) else notes

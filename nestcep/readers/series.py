@@ -1,7 +1,7 @@
 """Measurements of one quantity against time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -51,9 +51,7 @@ class Series:
         return cls(time, value, error, source, "; ".join(dict.fromkeys(part.origin for part in parts)))
 
     def take(self, rows: np.ndarray) -> "Series":
-        return replace(
-            self, time=self.time[rows], value=self.value[rows], error=self.error[rows], source=self.source[rows]
-        )
+        return Series(self.time[rows], self.value[rows], self.error[rows], self.source[rows], self.origin)
 
     def __len__(self) -> int:
         return len(self.time)

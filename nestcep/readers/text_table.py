@@ -11,6 +11,8 @@ from nestcep.errors import InputError
 from nestcep.readers.table import Table, to_number
 
 SEPARATORS = "\t;|,"
+# The separator is chosen from at most SAMPLED_LINES evenly spaced lines, and the width from the FIRST_ROWS rows.
+SAMPLED_LINES, FIRST_ROWS = 50, 200
 # A spreadsheet's #N/A or #VALUE! is a bad cell, not a comment.
 _COMMENT = re.compile(r'"?#(?!N/A\b|[A-Z/0]+[!?])')
 _KEYWORD = re.compile(r"#\s*(\w+)\s*[=:]\s*(.+)")
@@ -28,7 +30,7 @@ def _count_numbers(cells: list[str]) -> int:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The one that gives most numbers; or else spaces, if it gives few or leaves numbers side by side in a cell."""
+    """The separator that gives most numbers; or spaces, if that one gives few or leaves several numbers in a cell."""
     separator = max(SEPARATORS, key=lambda s: sum(_count_numbers(_split(line, s)) for line in lines))
     rows = [_split(line, separator) for line in lines]
     numeric = [cells for cells in rows if _count_numbers(cells) >= 2]
@@ -57,14 +59,13 @@ def parse_text(path: Path, text: str, known: Callable[[str], bool]) -> Table:
     """`known` says whether a column name is one that the caller looks for."""
     lines = [(number, line.strip(" \r")) for number, line in enumerate(text.split("\n"), 1) if re.search(r"\w", line)]
     body = [(number, line) for number, line in lines if not _COMMENT.match(line)]
-    sample = body[:: len(body) // 50 + 1]
+    sample = body[:: len(body) // SAMPLED_LINES + 1]
     separator = _find_separator([line for _, line in sample])
     rows = [(number, _split(line, separator)) for number, line in body]
-    numeric = [(number, cells) for number, cells in rows[:200] if _count_numbers(cells) >= 2]
+    numeric = [(number, cells) for number, cells in rows[:FIRST_ROWS] if _count_numbers(cells) >= 2]
     if not numeric:
-        raise InputError(
-            f"{path}, line {lines[-1][0] if lines else 1}: found no rows of numbers. Is this the right file?"
-        )
+        last = lines[-1][0] if lines else 1
+        raise InputError(f"{path}, line {last}: found no rows of numbers. Is this the right file?")
     width = int(np.median([len(cells) for _, cells in numeric]))
     # A title may hold numbers too, but it is mostly words.
     start = next((n for n, cells in numeric if len(cells) == width or 2 * _count_numbers(cells) > len(cells)), 0)

@@ -39,7 +39,7 @@ def _draw_panel(panel: Panel, axes: np.ndarray) -> None:
 
 
 def _frame(ax: Axes, traces: list[Trace]) -> None:
-    """Limits that a wild point or a huge error bar cannot stretch."""
+    """Set limits of y that a wild point or a huge error bar cannot stretch."""
     if any(trace.kind == "points" for trace in traces):
         values = np.concatenate([trace.y for trace in traces])
         low, high = np.nanpercentile(values, [5, 95])
@@ -65,6 +65,5 @@ def _draw_trace(ax: Axes, trace: Trace, index: int) -> None:
             # One broken line draws far faster than a bar for each point.
             bars = np.column_stack([trace.low, trace.high, np.full(len(trace.x), np.nan)])
             ax.plot(np.repeat(trace.x, 3), bars.ravel(), color=colour, linewidth=0.6, alpha=0.45)
-        ax.plot(
-            trace.x, trace.y, MARKERS[index % len(MARKERS)], color=colour, markersize=3, markeredgewidth=0, label=label
-        )
+        marker = MARKERS[index % len(MARKERS)]
+        ax.plot(trace.x, trace.y, marker, color=colour, markersize=3, markeredgewidth=0, label=label)

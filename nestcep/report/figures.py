@@ -112,18 +112,13 @@ def _bars(result: ModelAverage) -> Figure:
     left, right = figure.subplots(1, 2, sharey=True)
     rows, factors = np.arange(len(names)), [result.bayes_factor(name, result.best.name) for name in names]
     left.errorbar([f.log for f in factors], rows, xerr=[f.log_err for f in factors], fmt="o", color=COLOURS[0])
-    right.barh(
-        rows,
-        [result.probabilities[n] for n in names],
-        xerr=[result.probability_errors[n] for n in names],
-        color=COLOURS[0],
-    )
+    errors = [result.probability_errors[name] for name in names]
+    right.barh(rows, [result.probabilities[name] for name in names], xerr=errors, color=COLOURS[0])
     left.set_yticks(rows, map(shorten, names))
     left.set(xlabel="ln Bayes factor against the most probable", ylim=(len(names) - 0.5, -0.5))
     set_x_scale(left, "symlog" if left.get_xlim()[0] < -30 else "linear")
-    left.set_xlim(
-        1.3 * min(f.log - f.log_err for f in factors) - 0.5, 1.3 * max(f.log + f.log_err for f in factors) + 0.5
-    )
+    lowest, highest = min(f.log - f.log_err for f in factors), max(f.log + f.log_err for f in factors)
+    left.set_xlim(1.3 * lowest - 0.5, 1.3 * highest + 0.5)
     right.set(xlabel="probability", xlim=(0, 1))
     return figure
 
@@ -134,20 +129,12 @@ def shares(result: ModelAverage, name: str) -> Figure:
     low, high = np.percentile(summary.samples, [0.1, 99.9])
     logarithmic = low > 0 and high > 30 * low
     edges = np.geomspace(low, high, 46) if logarithmic else np.histogram_bin_edges([low, high], 45)
-    parts = [
-        (
-            e.name,
-            np.histogram(e.samples[name], edges)[0]
-            / len(e.samples.array)
-            * result.probabilities[e.name]
-            / summary.probability,
-        )
-        for e in result.ranked
-        if name in e.samples
-    ]
-    named = [
-        (f"{shorten(n)} ({result.probabilities[n]:.0%})", h) for n, h in parts[:6] if result.probabilities[n] > 0.005
-    ]
+    parts, probability = [], result.probabilities
+    for fit in result.ranked:
+        if name in fit.samples:
+            fractions = np.histogram(fit.samples[name], edges)[0] / len(fit.samples.array)
+            parts.append((fit.name, fractions * probability[fit.name] / summary.probability))
+    named = [(f"{shorten(n)} ({probability[n]:.0%})", h) for n, h in parts[:6] if probability[n] > 0.005]
     rest = [("other models", sum(h for _, h in parts[len(named) :]))] if len(parts) > len(named) else []
     ax, floor = figure.subplots(), np.zeros(len(edges) - 1)
     for (label, heights), colour in zip(named + rest, [*COLOURS[: len(named)], GREY], strict=False):
@@ -167,9 +154,8 @@ def estimators(result: ModelAverage) -> Figure:
     figure = new_figure(7.5, 1.4 + 0.11 * (len(methods) + 1) * len(shown))
     ax, handles = figure.subplots(), []
     for row, evidence in enumerate(shown):
-        ax.fill_betweenx(
-            [row - 0.45, row + 0.45], -evidence.log_z_err, evidence.log_z_err, color=GREY, alpha=0.3, linewidth=0
-        )
+        error = evidence.log_z_err
+        ax.fill_betweenx([row - 0.45, row + 0.45], -error, error, color=GREY, alpha=0.3, linewidth=0)
     for index, method in enumerate(methods):
         found = [
             (row, e.estimates[method].log_z - e.log_z, e.estimates[method].log_z_err)
@@ -177,12 +163,8 @@ def estimators(result: ModelAverage) -> Figure:
             if method in e.estimates
         ]
         rows, gaps, errors = np.array(found).T
-        look = {
-            "color": COLOURS[index % len(COLOURS)],
-            "marker": MARKERS[index % len(MARKERS)],
-            "linestyle": "",
-            "markersize": 4,
-        }
+        colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
+        look = {"color": colour, "marker": marker, "linestyle": "", "markersize": 4}
         ax.errorbar(gaps, rows + 0.8 * ((index + 0.5) / len(methods) - 0.5), xerr=errors, **look)  # type: ignore[arg-type]
         handles.append(Line2D([], [], label=method.replace("_", " "), **look))  # type: ignore[arg-type]
     ax.set_yticks(range(len(shown)), [shorten(evidence.name) for evidence in shown])

@@ -11,15 +11,8 @@ from nestcep.report.page import TEMPLATES, render_figures
 from nestcep.results import Catalogue, Entry, Listing, with_error
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
-LATEX |= {
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "☉": r"$_\odot$",
-    "\n": " ",
-}
+LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+LATEX |= {"±": r"$\pm$", "☉": r"$_\odot$", "\n": " "}
 LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 
 
@@ -29,19 +22,17 @@ def _quoted(entry: Entry, name: str) -> str:
     return with_error(entry.averaged[name]["mean"], entry.averaged[name]["sd"])
 
 
+def _cell(value: float | None) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else f"{value:.6g}"
+
+
 def as_listing(catalogue: Catalogue) -> Listing:
     units, first = catalogue.units, dict.fromkeys(catalogue.leading[0], "") | catalogue.leading_units
     header = ["name", "verdict", *(n.replace("_", " ") + (f" ({u})" if u else "") for n, u in (first | units).items())]
     rows = [
-        [
-            e.name,
-            e.verdict,
-            *(
-                {True: "yes", False: "no"}[v] if isinstance(v, bool) else "" if v is None else f"{v:.6g}"
-                for v in leading.values()
-            ),
-        ]
-        + [_quoted(e, name) for name in units]
+        [e.name, e.verdict, *map(_cell, leading.values()), *(_quoted(e, name) for name in units)]
         for e, leading in zip(catalogue.entries, catalogue.leading, strict=True)
     ]
     return Listing("Results", header, rows)
@@ -58,14 +49,11 @@ def _latex(listing: Listing) -> str:
 def _ecsv(catalogue: Catalogue) -> str:
     def column(values: list, unit: str = "") -> MaskedColumn:
         filler = next((value for value in values if value is not None), 0.0)
-        return MaskedColumn(
-            [filler if v is None else v for v in values],
-            mask=[v is None for v in values],
-            unit=unit.replace("R☉", "solRad") or None,
-        )
+        filled, missing = [filler if v is None else v for v in values], [v is None for v in values]
+        return MaskedColumn(filled, mask=missing, unit=unit.replace("R☉", "solRad") or None)
 
     def as_text(cell: str) -> str:
-        """A spreadsheet would run text that starts like a formula."""
+        """Put a quote before text that starts like a formula, which a spreadsheet would otherwise run."""
         return re.sub(r"^(?=[=+\-@\t#])", "'", cell)
 
     entries = catalogue.entries

@@ -68,9 +68,8 @@ def _scores(result: ModelAverage) -> Listing:
     names = list(dict.fromkeys(name for e in result.evidences for name in e.scores))
     rows = [[e.name, *(str(e.scores.get(name, "")) for name in names)] for e in result.evidences if e.scores]
     caption = "These are not evidences. Lower is better for the criteria, and higher for leave-one-out (elpd)."
-    if unreliable := max(
-        (e.scores["loo"].diagnostics["unreliable"] for e in result.evidences if "loo" in e.scores), default=0
-    ):
+    loo = [e.scores["loo"] for e in result.evidences if "loo" in e.scores]
+    if unreliable := max((score.diagnostics["unreliable"] for score in loo), default=0):
         caption += f" Up to {unreliable} data have a Pareto k above 0.7; refit_loo gets those right."
     return Listing("Criteria and cross-validation", ["model", *names], rows, caption)
 
@@ -92,9 +91,8 @@ def _marginals(result: ModelAverage) -> Listing:
         for value, (p, error) in result.marginal(label).items()
         if p >= 5e-4
     ]
-    return Listing(
-        "Marginal probabilities", ["label", "value", "probability"], rows if len(result.best.labels) > 1 else []
-    )
+    header = ["label", "value", "probability"]
+    return Listing("Marginal probabilities", header, rows if len(result.best.labels) > 1 else [])
 
 
 def sensitivity_listing(result: ModelAverage, quantity: str | None) -> Listing:
@@ -102,9 +100,8 @@ def sensitivity_listing(result: ModelAverage, quantity: str | None) -> Listing:
     best, rows = f"P({result.best.name})", []
     for row in sensitivity(list(result.values()), result.log_weights, quantity, (0.5, 2.0)):
         numbers = [f"{row[best]:.3f}", *([with_error(row["mean"], row["sd"])] if quantity else [])]
-        rows.append(
-            [row["prior"], f"× {row['width']:g}", *("" if np.isnan(row[best]) else n for n in numbers), row["note"]]
-        )
+        cells = ["" if np.isnan(row[best]) else number for number in numbers]
+        rows.append([row["prior"], f"× {row['width']:g}", *cells, row["note"]])
     header = ["prior", "width", best, *([result.presentation.axis_label(quantity)] if quantity else []), ""]
     return Listing("Prior sensitivity", header, rows, "By reweighting, which cannot see a mode outside the old prior.")
 
@@ -117,12 +114,5 @@ def details(result: ModelAverage) -> list[Listing]:
         if value not in (None, (), [])
     ]
     run = Listing("Settings and versions", ["setting", "value"], settings + [*map(list, result.versions.items())])
-    return [
-        _marginals(result),
-        _estimates(result),
-        _rounds(result),
-        _scores(result),
-        *result.presentation.listings,
-        priors,
-        run,
-    ]
+    general = [_marginals(result), _estimates(result), _rounds(result), _scores(result)]
+    return [*general, *result.presentation.listings, priors, run]

@@ -12,7 +12,7 @@ CURVES = ("velocity", "light")
 
 @dataclass(frozen=True)
 class Fourier:
-    """Harmonics. `derivative` is by θ, and −1 gives the integral."""
+    """The harmonics cos jθ and sin jθ. `derivative` counts derivatives by θ, and −1 gives the integral."""
 
     name = "fourier"
     # The angle from which the kernel counts.
@@ -22,7 +22,7 @@ class Fourier:
         return harmonics.names({"velocity": "ab", "light": "cd"}[kind], order)
 
     def table(self, order: int) -> np.ndarray | None:
-        """What the kernel looks the functions up in, if it cannot compute them."""
+        """The table that the kernel interpolates the functions from; None for harmonics, which it computes."""
         return None
 
     def columns(self, theta: np.ndarray, order: int, derivative: int = 0) -> np.ndarray:

@@ -47,7 +47,7 @@ def robust_sd(values: np.ndarray) -> float:
 
 
 def _fit(rows: Rows, values: np.ndarray, shape: np.ndarray, shape_sds: list[np.ndarray]) -> Smooth:
-    """Of the columns `shape` (n, k), a mean and the offsets, under the most probable of some prior widths (k,)."""
+    """Fit the columns `shape` (n, k), a mean and offsets, with the `shape_sds` (each (k,)) of highest evidence."""
     design, size = np.column_stack([shape, np.ones(len(values)), rows.offset_columns]), shape.shape[1]
     centre, others = float(np.median(values)), np.append(MEAN_WIDTH * robust_sd(values), rows.offset_sd)
     white = np.column_stack([design, values - centre]) / rows.series.error[:, None]
@@ -96,9 +96,8 @@ def size_and_swing(rows: dict[str, Rows], fits: dict[str, Smooth]) -> tuple[floa
     for kind, these in rows.items():
         if these.terms:
             fit, per_size = fits[kind], these.terms[2] / np.log(10)
-            variances = np.diag(fit.posterior.covariance)[[2, 0]] * np.mean(
-                np.square(fit.residuals / these.series.error)
-            )
+            mean_square = np.mean(np.square(fit.residuals / these.series.error))
+            variances = np.diag(fit.posterior.covariance)[[2, 0]] * mean_square
             estimates.append((np.array([fit.mean, fit.shape[0]]) / per_size, per_size**2 / variances))
     values, weights = np.array(estimates).transpose(1, 0, 2)
     log_size, swing = np.average(values, axis=0, weights=weights)

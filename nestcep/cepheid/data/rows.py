@@ -56,7 +56,7 @@ class Rows:
 
     @cached_property
     def log_errors(self) -> float:
-        """Their sum."""
+        """Σ ln error over the rows."""
         return float(np.log(self.series.error).sum())
 
     @property

@@ -73,10 +73,12 @@ def simulate(
 
     series = {}
     for (kind, error), count in zip(ERRORS.items(), rows, strict=True):
-        source, mixed = np.arange(count) % sources, sources > 1
+        source = np.arange(count) % sources
         time = START + span * (source + rng.random(count)) / sources
-        offsets = mixed * rng.normal(0, 1.0 if kind == "velocity" else 0.02, sources)
-        errors = noise * error * np.hypot(1, mixed * rng.random(sources))[source]
+        offsets, excess = rng.normal(0, 1.0 if kind == "velocity" else 0.02, sources), rng.random(sources)
+        if sources == 1:
+            offsets = excess = np.zeros(1)
+        errors = noise * error * np.hypot(1, excess)[source]
         wild = (rng.random(count) < outliers) * rng.choice([-1, 1], count) * rng.uniform(10, 30, count)
         values = curve(kind, ephemeris.angle(time)) + offsets[source] + errors * (rng.standard_normal(count) + wild)
         stated = np.where(source % 3 == 2, np.nan, noise * error)
@@ -91,12 +93,8 @@ def simulate(
         photometry=series,
     )
     modulus = 5 * np.log10(distance / 10)
-    truth = {
-        "distance": distance,
-        "distance_statistical": distance,
-        "distance_modulus": modulus,
-        "parallax": 1000 / distance,
-    }
+    truth = {"distance": distance, "distance_statistical": distance}
+    truth |= {"distance_modulus": modulus, "parallax": 1000 / distance}
     truth |= {"radius": radius, "angular_diameter": diameter, "absolute_magnitude": mean_light - modulus}
     truth |= {"mean_velocity": mean_velocity, "phase_shift": shift, "period": period, "period_drift": drift}
     return Simulation(star, {name: float(value) for name, value in truth.items()})

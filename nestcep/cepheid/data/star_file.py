@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
@@ -31,9 +31,8 @@ from nestcep.readers import (
 
 VELOCITY = Quantity("velocity", VELOCITY_NAMES, (("km/s", 1.0), ("m/s", 1e-3)))
 MAGNITUDE = Quantity("magnitude", MAGNITUDE_NAMES)
-DIAMETER = Quantity(
-    "diameter", ("diameter", "angulardiameter", "diam", "thetald", "theta", "ldd", "ld"), (("mas", 1.0),)
-)
+DIAMETER_NAMES = ("diameter", "angulardiameter", "diam", "thetald", "theta", "ldd", "ld")
+DIAMETER = Quantity("diameter", DIAMETER_NAMES, (("mas", 1.0),))
 BANDS = {"V": ("v", "vmag", "magv"), "K": ("k", "kmag", "magk", "ks", "ksmag"), "V-R": ("vr", "vrmag")}
 # Catalogues write 99.99 and the like for "not measured".
 PLACEHOLDER_MAGNITUDE = 90
@@ -132,10 +131,8 @@ def _latitude(config: StarFile, place: str) -> float:
         raise InputError(f"{place}: the star's position is missing. Give latitude (degrees), or ra and dec.")
     from astropy.coordinates import SkyCoord  # slow to import
 
-    sexagesimal: Any = isinstance(config.ra, str) and re.search(r"\d[:h ]", config.ra.strip())
+    unit = "hourangle" if isinstance(config.ra, str) and re.search(r"\d[:h ]", config.ra.strip()) else "deg"
     try:
-        return float(
-            SkyCoord(config.ra, config.dec, unit=("hourangle" if sexagesimal else "deg", "deg")).galactic.b.deg
-        )
+        return float(SkyCoord(config.ra, config.dec, unit=(unit, "deg")).galactic.b.deg)
     except ValueError as error:
         raise InputError(f'{place}: {error}. Give degrees, or text such as "06:25:13" and "+07:05:09".') from None

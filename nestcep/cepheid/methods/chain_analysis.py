@@ -12,7 +12,7 @@ from nestcep.comparison import Session, Settings, VisitComparison
 from nestcep.model import Samples
 from nestcep.results import SAMPLES, UNVERIFIED, VERIFIED, ModelFit, convergence
 
-# The chains' number does not depend on the workers', so the result does not either.
+# The number of chains is fixed, so that the result does not depend on the number of workers.
 GROUPS, CHAINS = 4, 24
 SWEEPS, MAX_ROUNDS = 250, 5
 MAX_R_HAT, FEWEST_EFFECTIVE = 1.02, 2000
@@ -44,10 +44,8 @@ def _joined(traces: list[list[JumpStates]]) -> JumpStates:
 def run_chains(session: Session, setup: Setup, tops: dict[str, int]) -> tuple[VisitComparison, dict[str, Any]]:
     """The result, and R-hat and the effective sample size of each order and parameter."""
     settings, traces = session.settings, list[list[JumpStates]]()
-    groups: dict[str, Any] = {
-        name: partial(JumpChains, setup, tops, CHAINS, settings.rng(name))
-        for name in (f"chains {group + 1}" for group in range(GROUPS))
-    }
+    streams = [f"chains {group + 1}" for group in range(GROUPS)]
+    groups: dict[str, Any] = {name: partial(JumpChains, setup, tops, CHAINS, settings.rng(name)) for name in streams}
     while True:
         tasks = {name: partial(_advance, chains) for name, chains in groups.items()}
         done = dict(session.runner.each(tasks, setup.data.star.name, "running", "group(s) of chains"))

@@ -24,7 +24,7 @@ JUMP_SHARES = (0.55, 0.25, 0.1, 0.05, 0.05)
 TUNINGS, TUNING_SWEEPS = 3, 35
 # The share of the independent draws that go to the far tail which a weak signal leaves.
 FAR_SHARE = 0.15
-# One sweep in so many makes a differential step, between two of so many draws, in place of an independent draw.
+# Every WALK_EVERY-th sweep replaces the independent draw by a differential step between two of DONORS guide draws.
 WALK_EVERY, DONORS = 4, 200
 
 
@@ -44,7 +44,7 @@ class JumpChains(Ensemble):
     """
 
     def __init__(self, setup: Setup, tops: dict[str, int], count: int, rng: np.random.Generator) -> None:
-        """They start at orders drawn from 1 to `tops`."""
+        """Start `count` chains, with each curve's order drawn uniformly from 1 to its entry in `tops`."""
         self.setup, self.kinds = setup, list(tops)
         self.likelihoods: dict[tuple[int, ...], CollapsedLikelihood] = {}
         model = collapsed_model(setup, {kind: (2 * top + 2) // 3 for kind, top in tops.items()})
@@ -69,11 +69,9 @@ class JumpChains(Ensemble):
         members: dict[tuple[int, ...], list[int]] = {}
         for chain, own in enumerate(orders.tolist()):
             members.setdefault(tuple(own), []).append(chain)
+        highest = self.setup.expansion.highest_orders.values()
         for key, rows in members.items():
-            if all(
-                1 <= order <= most
-                for order, most in zip(key, self.setup.expansion.highest_orders.values(), strict=True)
-            ):
+            if all(1 <= order <= most for order, most in zip(key, highest, strict=True)):
                 if key not in self.likelihoods:
                     self.likelihoods[key] = collapsed_likelihood(self.setup, dict(zip(self.kinds, key, strict=True)))
                 yield self.likelihoods[key], np.array(rows)
@@ -83,16 +81,15 @@ class JumpChains(Ensemble):
         theta, linear = self._tried = self.theta.copy(), np.empty(len(z), object)
         theta[:, self.rest], log_w = self.prior.from_normal(z.clip(-Z_LIMIT, Z_LIMIT)), np.full(len(z), -np.inf)
         for likelihood, rows in self._groups(self._tried_orders):
-            drawn, log_w[rows] = likelihood.draw(
-                theta[rows], self.rng.standard_normal((len(rows), len(likelihood.linear)))
-            )
+            noise = self.rng.standard_normal((len(rows), len(likelihood.linear)))
+            drawn, log_w[rows] = likelihood.draw(theta[rows], noise)
             linear[rows] = np.fromiter(drawn, object)
         return np.where(np.abs(z).max(axis=1) < Z_LIMIT, log_w, -np.inf)
 
     def offer(
         self, z: np.ndarray, log_hastings: np.ndarray | float = 0.0, orders: np.ndarray | None = None
     ) -> np.ndarray:
-        """An accepted point brings its coefficients with it, and any new `orders`."""
+        """Propose z, with new coefficients and any new `orders`. A chain accepts or rejects all of them together."""
         self._tried_orders = self.orders if orders is None else orders
         accepted = super().offer(z, log_hastings)
         for kept, tried in zip((self.orders, self.theta, self.linear), (self._tried_orders, *self._tried), strict=True):
@@ -101,18 +98,15 @@ class JumpChains(Ensemble):
 
     def _log_scale_prior(self, likelihood: CollapsedLikelihood, theta: np.ndarray, kind: str) -> np.ndarray:
         """ln π of ln σ and ln τ for one kind of row."""
-        given, priors = (
-            dict(zip(self.names, theta.T, strict=True)),
-            {f"sigma_{kind}": self.setup.priors[f"sigma_{kind}"]},
-        )
+        given = dict(zip(self.names, theta.T, strict=True))
+        priors = {f"sigma_{kind}": self.setup.priors[f"sigma_{kind}"]}
         if kind in likelihood.orders:
             priors[f"tau_{kind}"] = self.setup.scale_prior(kind, likelihood.orders[kind])
-        return np.sum(
-            [prior.log_density(given[name], given) + np.log(given[name]) for name, prior in priors.items()], 0
-        )
+        terms = [prior.log_density(given[name], given) + np.log(given[name]) for name, prior in priors.items()]
+        return np.sum(terms, axis=0)
 
     def _draw_scales(self) -> None:
-        """Under a log-uniform prior, scale² is a sum of squares over a χ² draw. Other priors may reject it."""
+        """Propose each σ² and τ² as a sum of squares over a χ² draw, which is exact under a log-uniform prior."""
         for likelihood, rows in self._groups(self.orders):
             theta, linear = self.theta[rows], np.stack(self.linear[rows].tolist())
             curves = Curves(self.setup, dict(zip(likelihood.full.names, np.hstack([theta, linear]).T, strict=True)))
@@ -128,6 +122,7 @@ class JumpChains(Ensemble):
         self.z = self.prior.to_normal(self.theta[:, self.rest])
 
     def _jump(self, curve: int) -> None:
+        """Propose a new order for one curve in every chain, at the same z and scales."""
         kind, orders = self.kinds[curve], self.orders.copy()
         steps = (self.rng.choice(len(JUMP_SHARES), p=JUMP_SHARES) + 1) * self.rng.choice([-1, 1], len(orders))
         orders[:, curve] += steps
@@ -154,6 +149,7 @@ class JumpChains(Ensemble):
         return JumpStates(np.array(orders), np.array(theta), linear)
 
     def burn_in(self) -> None:
+        """Run the chains TUNINGS times, and after each run refit the guide to the last two thirds of its states."""
         for _ in range(TUNINGS):
             recent = self.run(TUNING_SWEEPS).theta[TUNING_SWEEPS // 3 :, :, self.rest].reshape(-1, len(self.rest))
             z = self.prior.to_normal(recent)

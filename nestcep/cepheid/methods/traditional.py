@@ -18,8 +18,10 @@ from nestcep.comparison import Settings, VisitComparison
 from nestcep.model import Samples
 from nestcep.results import SAMPLES, UNCHECKED, ModelFit
 
-# A slope of fewer errors than this gives no distance.
+# The slope must be this many times its error to give a distance.
 DETECTION = 3.0
+# An order needs this many rows. With few rows to spare, BIC would run away to a curve through them all.
+ROWS_PER_ORDER = 5
 
 
 @dataclass(frozen=True)
@@ -58,15 +60,13 @@ def _best_curve(setup: Setup, kind: str, orbit: np.ndarray | float) -> Smooth:
     if kind == "velocity":
         rows = rows.with_values(rows.series.value - orbit)
     count = len(rows.series)
-    # With few rows to spare, BIC would run away to a curve through them all.
-    orders = range(1, max(min(most, count // 5), 1) + 1)
+    orders = range(1, max(min(most, count // ROWS_PER_ORDER), 1) + 1)
 
     def bic(fit: Smooth) -> float:
         return count * np.log(np.square(fit.residuals / rows.series.error).sum()) + len(fit.shape) * np.log(count)
 
-    return min(
-        (fit_curve(rows, setup.data.theta[kind], order, (0.0,), setup.expansion.basis) for order in orders), key=bic
-    )
+    fits = (fit_curve(rows, setup.data.theta[kind], order, (0.0,), setup.expansion.basis) for order in orders)
+    return min(fits, key=bic)
 
 
 class Traditional:
@@ -93,14 +93,9 @@ class Traditional:
         per_integral = radius(angular_gain(setup.data.ephemeris.period, setup.data.physics.projection, 1.0), 1.0)
         displacement = per_integral * self.fits["velocity"].curve(setup.data.theta[kind], -1)
         weights = (rows.series.error * self.scales[kind] / per_size) ** -2
-        # A row that the pilot found wild counts for nothing, but would still overflow.
-        return np.array(
-            [
-                displacement,
-                10 ** ((fit.mean + (sizes - fit.mean).clip(-abs(per_size), abs(per_size))) / per_size),
-                weights,
-            ]
-        )
+        # A wild row has almost no weight, but could overflow. So each is kept within a factor of 10 of the mean.
+        sizes = fit.mean + (sizes - fit.mean).clip(-abs(per_size), abs(per_size))
+        return np.array([displacement, 10 ** (sizes / per_size), weights])
 
     @property
     def is_detected(self) -> bool:

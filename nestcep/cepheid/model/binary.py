@@ -14,14 +14,9 @@ SHORTEST_ORBIT, LONGEST_ORBIT = 20, 50_000.0
 
 
 def orbit_priors(period: float) -> dict[str, Prior]:
-    """The defaults, for a star that pulsates with this period."""
-    return dict(
-        zip(
-            ORBIT,
-            [LogUniform(SHORTEST_ORBIT * period, LONGEST_ORBIT), ModifiedJeffreys(1, 50), Uniform(0, 0.8)],
-            strict=True,
-        )
-    )
+    """The default priors of the orbit's period (d), K (km/s) and e, for a star that pulsates with this period."""
+    priors = [LogUniform(SHORTEST_ORBIT * period, LONGEST_ORBIT), ModifiedJeffreys(1, 50), Uniform(0, 0.8)]
+    return dict(zip(ORBIT, priors, strict=True))
 
 
 def with_angles(priors: Mapping[str, Prior]) -> dict[Any, Prior]:
@@ -35,8 +30,7 @@ def with_angles(priors: Mapping[str, Prior]) -> dict[Any, Prior]:
 
 
 def orbit_velocity(time: np.ndarray, parameters: Mapping[str, np.ndarray]) -> np.ndarray:
-    """km/s, (n, times)."""
+    """The star's orbital velocity in km/s, (n, times), for n sets of `parameters`."""
     angles = [parameters["orbit_omega"], parameters["orbit_longitude"] - parameters["orbit_omega"]]
-    return orbit_velocities(
-        time - np.median(time), np.column_stack([*(parameters[name] for name in ORBIT), *angles])[:, None, :]
-    )
+    elements = np.column_stack([*(parameters[name] for name in ORBIT), *angles])
+    return orbit_velocities(time - np.median(time), elements[:, None, :])

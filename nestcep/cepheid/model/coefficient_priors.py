@@ -40,11 +40,12 @@ class TrainedScale(Prior):
 
 
 def _typical(errors: np.ndarray) -> float:
+    """The error of a row of average weight, ⟨1 / error²⟩^(−1/2)."""
     return float(np.mean(errors**-2.0) ** -0.5)
 
 
 def coefficient_prior(name: str, kind: str, design: np.ndarray, errors: np.ndarray) -> GPrior:
-    """For a curve with this `design` (n, 2K) at its own rows. τ is in the rows' unit."""
+    """The named prior for a curve whose `design` at its own rows is (n, 2K). τ is in the rows' unit."""
     if name == "decaying":
         return Decaying(design.shape[1] // 2, f"tau_{kind}")
     if name == "expected-posterior":

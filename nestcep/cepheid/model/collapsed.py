@@ -48,10 +48,8 @@ class CollapsedLikelihood:
         self.curves = tuple(map(self._curve_rows, CURVES))
         self.sizes = self._size_rows(velocity)
         data, prior_rows = [self._fixed_design(kind) for kind in setup.data.rows], self._prior_rows()
-        pseudo_data = [
-            *(prior_rows[columns] for columns in self.blocks.values()),
-            prior_rows[: -2 * sum(orders.values())],
-        ]
+        pseudo_data = [prior_rows[columns] for columns in self.blocks.values()]
+        pseudo_data.append(prior_rows[: -2 * sum(orders.values())])  # the means and offsets
         self.constants = np.array([rows.T @ rows for rows in data + pseudo_data])
         self.velocity_design = data[0] if ORBIT[0] in names else None
         # Each constant matrix but the last is divided by the square of a scale, which also normalises its rows.
@@ -69,12 +67,12 @@ class CollapsedLikelihood:
         return [self.index[name] for name in names]
 
     def _offset_columns(self, kind: str) -> np.ndarray:
-        """By source."""
+        """The column of each source's offset, or −1 for each source if there are no offsets."""
         rows = self.setup.data.rows[kind]
         return np.array(self._columns(offset_names(rows)) or [-1] * len(rows.sources))
 
     def _curve_rows(self, kind: str) -> CurveRows:
-        """Empty where there is no such curve, or where `_fixed_design` holds it."""
+        """A curve's rows for the kernel. They are empty if there is no such curve, or if `_fixed_design` holds it."""
         if not (self.phases_vary and kind in self.orders):
             nothing = np.empty((0, 0), complex) if self._table is None else np.empty(0)
             return CurveRows(np.empty((0, 3)), nothing, nothing, np.empty(0, int), 0, 0, 0, 0)
@@ -93,18 +91,10 @@ class CollapsedLikelihood:
         for factor, (kind, rows) in enumerate(self.setup.data.rows.items()):
             if rows.terms:
                 (constant, per_light, per_size), series = rows.terms, rows.series
-                each = [np.full(len(series), x) for x in (per_light, per_size / np.log(10), factor)]
                 timing = [self.setup.expansion.timing(kind, curve) for curve in CURVES]
-                parts.append(
-                    [
-                        *timing,
-                        series.value - constant,
-                        rows.weights,
-                        *each[:2],
-                        self._offset_columns(kind)[rows.source_index],
-                        each[2],
-                    ]
-                )
+                slopes = [np.full(len(series), slope) for slope in (per_light, per_size / np.log(10))]
+                offsets, factors = self._offset_columns(kind)[rows.source_index], np.full(len(series), factor)
+                parts.append([*timing, series.value - constant, rows.weights, *slopes, offsets, factors])
         arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
         by_source = np.lexsort((arrays[-2], arrays[-1]))
         arrays = [array[by_source] for array in arrays]
@@ -113,15 +103,13 @@ class CollapsedLikelihood:
     def _fixed_design(self, kind: str) -> np.ndarray:
         """The rows' derivatives by the linear parameters, then their values, over their errors. What varies from
         point to point is left to the kernel."""
-        rows = self.setup.data.rows[kind]
+        rows, basis = self.setup.data.rows[kind], self.setup.expansion.basis
         design = np.zeros((len(rows.series), len(self.linear) + 1))
         design[:, self._columns(offset_names(rows))] = rows.offset_columns
         if rows.terms is None:
             design[:, self.index[f"mean_{kind}"]], design[:, -1] = 1, rows.series.value
             if not self.phases_vary:
-                design[:, self.blocks[kind]] = self.setup.expansion.basis.columns(
-                    self.setup.data.theta[kind], self.orders[kind]
-                )
+                design[:, self.blocks[kind]] = basis.columns(self.setup.data.theta[kind], self.orders[kind])
         elif rows.terms[1]:
             design[:, self.index["mean_light"]] = rows.terms[1]
         return design / rows.series.error[:, None]
@@ -194,17 +182,11 @@ class CollapsedLikelihood:
         pair, precision = self.blocks[kind][-2:], PIN * self.setup.data.rows[kind].weights.sum()
         pins = np.zeros_like(self.constants[:1])
         pins[0, pair, pair] = precision
-        log_posterior = (
-            self._solve(points, np.concatenate([self.constants, pins]))[0] - self(points) + np.log(precision)
-        )
-        # The root is upper triangular, so its last two rows hold the pair's marginal precision.
+        log_pinned = self._solve(points, np.concatenate([self.constants, pins]))[0]
+        log_posterior = log_pinned - self(points) + np.log(precision)
         given, order = dict(zip(self.names, points.T, strict=True)), self.orders[kind]
         tau = given[f"tau_{kind}"]
         below, own = (self.setup.scale_prior(kind, k).log_density(tau, given) for k in (order - 1, order))
-        return (
-            log_posterior
-            + below
-            - own
-            - np.log(np.diag(self.coefficient_priors[kind].root)[-2:]).sum()
-            + 2 * np.log(tau)
-        )
+        # The root is upper triangular, so its last two rows hold the pair's marginal precision.
+        log_root = np.log(np.diag(self.coefficient_priors[kind].root)[-2:]).sum()
+        return log_posterior + below - own - log_root + 2 * np.log(tau)

@@ -43,14 +43,11 @@ class Expansion:
 
     @cached_property
     def stretches(self) -> dict[str, Stretches]:
-        """Each curve's. An orbit moves every velocity by its own amount, so then those are not merged."""
+        """Each curve's rows, summed over stretches of time. An orbit moves every velocity by its own amount, so a
+        binary's velocities are not merged."""
+        rows, binary = self.data.rows, self.data.star.options.binary
         return {
-            kind: sum_stretches(
-                self.data.rows[kind],
-                self.timing(kind, kind),
-                order,
-                merge=kind == "light" or not self.data.star.options.binary,
-            )
+            kind: sum_stretches(rows[kind], self.timing(kind, kind), order, merge=kind == "light" or not binary)
             for kind, order in self.highest_orders.items()
         }
 

@@ -13,6 +13,9 @@ from nestcep.numerics.weights import LOG_2PI
 
 Parameters = Mapping[str, np.ndarray]
 Values = np.ndarray | float
+# The full likelihood takes about BATCH_CELLS (points × rows) at a time, to stay in the cache, but no fewer than
+# FEWEST_POINTS points, to hide Python's overhead.
+BATCH_CELLS, FEWEST_POINTS = 60_000, 8
 
 
 def offset_names(rows: Rows) -> tuple[str, ...]:
@@ -20,6 +23,7 @@ def offset_names(rows: Rows) -> tuple[str, ...]:
 
 
 def gain(setup: Setup, parameters: Parameters) -> np.ndarray:
+    """The change of angular diameter in mas per km/s of ∫v dθ, at each distance and projection factor."""
     projection = parameters.get("p", setup.data.physics.projection)
     return angular_gain(setup.data.ephemeris.period, projection, parameters["distance_statistical"])
 
@@ -41,10 +45,9 @@ class Curves:
 
     def __init__(self, setup: Setup, parameters: Parameters) -> None:
         self.setup, self.parameters = setup, parameters
+        self.basis = setup.expansion.basis
         self.coefficients = {
-            kind: np.column_stack(
-                [parameters[name] for name in setup.expansion.basis.names(kind, most) if name in parameters]
-            )
+            kind: np.column_stack([parameters[name] for name in self.basis.names(kind, most) if name in parameters])
             for kind, most in setup.expansion.highest_orders.items()
         }
 
@@ -54,14 +57,12 @@ class Curves:
     def integral(self, theta: np.ndarray) -> np.ndarray:
         """∫v dθ at θ + 2πδ, in km/s."""
         shifted = theta + 2 * np.pi * self._column("phase_shift")
-        return self.setup.expansion.basis.curves(self.coefficients["velocity"], shifted, integral=True)
+        return self.basis.curves(self.coefficients["velocity"], shifted, integral=True)
 
     def predict(self, kind: str, theta: np.ndarray, light_theta: np.ndarray | None = None) -> np.ndarray:
         """A kind of row at angles (angles,) or (n, angles), without offsets or orbit. NaN where φ ≤ 0."""
         if kind in CURVES:
-            return self._column(f"mean_{kind}") + self.setup.expansion.basis.curves(
-                self.coefficients[kind], np.atleast_2d(theta)
-            )
+            return self._column(f"mean_{kind}") + self.basis.curves(self.coefficients[kind], np.atleast_2d(theta))
         constant, per_light, per_size = self.setup.data.rows[kind].terms or (0, 0, 0)
         diameter = self._column("phi0") + gain(self.setup, self.parameters)[:, None] * self.integral(theta)
         prediction = constant + per_size * np.log10(np.where(diameter > 0, diameter, np.nan))
@@ -116,8 +117,7 @@ class FullLikelihood:
 
     def __init__(self, setup: Setup, names: tuple[str, ...]) -> None:
         self.setup, self.names = setup, names
-        # Enough points at a time to hide Python's overhead, few enough to stay in the cache.
-        self.step = max(60_000 // max(len(rows.series) for rows in setup.data.rows.values()), 8)
+        self.step = max(BATCH_CELLS // max(len(rows.series) for rows in setup.data.rows.values()), FEWEST_POINTS)
 
     def _curves(self, points: np.ndarray) -> Curves:
         return Curves(self.setup, dict(zip(self.names, points.T, strict=True)))
@@ -134,4 +134,5 @@ class FullLikelihood:
         """ln L (n, rows): velocities, V, colour, diameters, then the parallax, for those that there are."""
         curves = self._curves(points)
         parallax = log_parallax_likelihood(self.setup, curves.parameters)
-        return np.column_stack([*map(curves.pointwise, self.setup.data.rows), *[parallax][: np.ndim(parallax)]])
+        columns = [curves.pointwise(kind) for kind in self.setup.data.rows]
+        return np.column_stack([*columns, parallax] if np.ndim(parallax) else columns)

@@ -12,7 +12,13 @@ from nestcep.cepheid.pilot.ephemeris_search import PERIOD_RANGE, candidates
 from nestcep.cepheid.pilot.robust import WILD, RobustFit
 from nestcep.errors import InputError
 
-ORDER = 14
+# Each candidate ephemeris gets a cheap trial fit at one decay of the harmonics. The best then gets the full fit.
+TRIAL_ORDER, TRIAL_STEPS, TRIAL_DECAYS = 8, 10, (0.5,)
+ORDER, STEPS = 14, 30
+# A harmonic is seen if its two coefficients have this χ² against zero, which noise reaches once in 400 times.
+SEEN_CHI_SQUARE = 12
+# The data are refused if every curve leaves this share of its scatter, or if this share of a curve's rows slip.
+MAX_RESIDUAL_SHARE, MAX_SLIPPED_SHARE = 0.4, 0.3
 # A rival count of cycles must be worse by this much in ln L to be ruled out.
 DECISIVE = 5.0
 # Rows further out of phase than this, in cycles, do not follow the ephemeris.
@@ -20,6 +26,12 @@ SLIP = 0.08
 MAX_SOURCES = 60
 # A source is named in a note if its offset or scatter is this many typical errors.
 ODD = 3
+# A group of rows needs this many for a check of its phase, and a lag must cut their misfit by this factor to count.
+FEWEST_IN_GROUP, LAG_GAIN = 6, 2.5
+# The lag of the size rows is checked only if their change is detected at this many standard errors.
+SIZE_DETECTION = 8
+# Two ephemerides count cycles differently if their phase angles part by more than this many radians.
+RIVAL_ANGLE = 2
 
 
 @dataclass(frozen=True)
@@ -40,26 +52,27 @@ def run_pilot(star: Star, rows: dict[str, Rows]) -> Pilot:
                 'an observer or instrument. Merge them, or set source = "…" for the file.'
             )
     fit, notes = _best_ephemeris(star, rows)
-    fit.iterate(ORDER, 30)
+    fit.iterate(ORDER, STEPS)
     notes += _check_phases(star, fit) + _name_oddities(fit)
     orders = {}
     for kind, smooth in fit.fits.items():
         if not rows[kind].terms:
-            squares = (
-                (smooth.shape**2 / np.diag(smooth.posterior.covariance)[: len(smooth.shape)]).reshape(-1, 2).sum(axis=1)
-            )
-            orders[kind] = int(np.flatnonzero(squares > 12).max(initial=0)) + 1
+            variances = np.diag(smooth.posterior.covariance)[: len(smooth.shape)]
+            squares = (smooth.shape**2 / variances).reshape(-1, 2).sum(axis=1)
+            orders[kind] = int(np.flatnonzero(squares > SEEN_CHI_SQUARE).max(initial=0)) + 1
     return Pilot(fit.rows, _from_maximum_light(fit), orders, notes)
 
 
 def _best_ephemeris(star: Star, rows: dict[str, Rows]) -> tuple[RobustFit, list[str]]:
-    trials = [RobustFit(rows, start, star.period).iterate(8, 10, (0.5,)) for start in candidates(rows, star.period)]
+    """The trial fit with the best score, and a note if one with another count of cycles fits almost as well."""
+    starts = candidates(rows, star.period)
+    trials = [RobustFit(rows, start, star.period).iterate(TRIAL_ORDER, TRIAL_STEPS, TRIAL_DECAYS) for start in starts]
     best, *others = sorted(trials, key=lambda trial: -trial.score)
     times = np.concatenate([these.series.time for these in rows.values()])
     span = np.linspace(times.min(), times.max(), 20)
     for rival in others:
-        apart = np.abs(np.angle(np.exp(1j * (rival.ephemeris.angle(span) - best.ephemeris.angle(span))))).max() > 2
-        if apart and rival.score > best.score - DECISIVE:
+        gap = np.abs(np.angle(np.exp(1j * (rival.ephemeris.angle(span) - best.ephemeris.angle(span))))).max()
+        if gap > RIVAL_ANGLE and rival.score > best.score - DECISIVE:
             return best, [
                 f"The count of cycles across a gap is uncertain: a period of {rival.ephemeris.period:.6f} d fits as "
                 f"well as {best.ephemeris.period:.6f} d. Do not quote the period or its drift."
@@ -78,7 +91,7 @@ def _check_phases(star: Star, fit: RobustFit) -> list[str]:
     """Refuse a period that does not fit, a slipped cycle and a half-day error; note lesser stretches out of phase."""
     period, theta, notes = fit.ephemeris.period, fit.theta, []
     curves = [kind for kind, rows in fit.rows.items() if not rows.terms]
-    if all(robust_sd(fit.fits[k].residuals) > 0.4 * robust_sd(fit.rows[k].series.value) for k in curves):
+    if all(robust_sd(fit.fits[k].residuals) > MAX_RESIDUAL_SHARE * robust_sd(fit.rows[k].series.value) for k in curves):
         raise InputError(
             f"{star.name}: no period within {PERIOD_RANGE:.0%} of {star.period} d phases these data. Check the period, "
             "and that all files are of this star and count time from one zero point."
@@ -91,7 +104,7 @@ def _check_phases(star: Star, fit: RobustFit) -> list[str]:
             if abs(lag) > SLIP:
                 astray |= members
                 notes.append(f"The {rows.label} rows {label} are {lag:+.2f} cycles out of phase, and count for little.")
-        if astray.mean() > 0.3:
+        if astray.mean() > MAX_SLIPPED_SHARE:
             raise InputError(
                 f"{rows.series.origin}: {astray.mean():.0%} of the {rows.label} rows do not follow one ephemeris. "
                 f"{notes[-1].split(', and')[0]}. Check their times, or analyse each stretch of years on its own."
@@ -99,13 +112,14 @@ def _check_phases(star: Star, fit: RobustFit) -> list[str]:
     for kind, rows in fit.rows.items():
         if rows.terms:
             size = fit_size(rows, theta[kind], fit.fits["velocity"], fit.fits.get("light"), shift_sd=1.0)
-            if np.hypot(*size.shape) > 8 * np.sqrt(np.diag(size.posterior.covariance)[:2].max()):
+            if np.hypot(*size.shape) > SIZE_DETECTION * np.sqrt(np.diag(size.posterior.covariance)[:2].max()):
                 lag = np.angle(-np.sign(rows.terms[2]) * complex(*size.shape)) / (2 * np.pi)
                 _refuse_half_day(star, rows, "and the velocities", lag, period)
     return notes
 
 
 def _refuse_half_day(star: Star, rows: Rows, label: str, lag: float, period: float) -> None:
+    """Raise an error if the `lag` (cycles) is close to half a day and some file states no zero point of time."""
     half_day = abs((0.5 / period + 0.5) % 1 - 0.5)
     if star.zero_point_assumed and abs(lag) > 0.04 and abs(abs(lag) - half_day) < max(0.02, 0.3 * half_day):
         raise InputError(
@@ -119,24 +133,23 @@ def _stretches(rows: Rows) -> list[tuple[str, np.ndarray]]:
     time = rows.series.time
     eighth = np.minimum(8 * (time - time.min()) // np.ptp(time), 7)
     groups = [(f"of {source}", rows.source_index == index) for index, source in enumerate(rows.sources)]
-    groups += [
-        (f"from {time[eighth == e].min():.0f} to {time[eighth == e].max():.0f}", eighth == e) for e in set(eighth)
-    ]
-    return [(label, members) for label, members in groups if members.sum() >= 6]
+    for members in (eighth == e for e in set(eighth)):
+        groups.append((f"from {time[members].min():.0f} to {time[members].max():.0f}", members))
+    return [(label, members) for label, members in groups if members.sum() >= FEWEST_IN_GROUP]
 
 
 def _lag(fit: RobustFit, kind: str, theta: np.ndarray, values: np.ndarray) -> float:
     """The shift in cycles that puts these rows on the curve; zero unless it fits far better than none."""
     shifts, step = np.arange(-50, 50) / 100, len(theta) // 100 + 1
     curve = fit.fits[kind].curve(np.arange(1000) * 2 * np.pi / 1000)
-    residuals = (
-        values[::step] - curve[np.rint(1000 * (theta[::step] / (2 * np.pi) + shifts[:, None])).astype(int) % 1000]
-    )
+    nearest = np.rint(1000 * (theta[::step] / (2 * np.pi) + shifts[:, None])).astype(int) % 1000
+    residuals = values[::step] - curve[nearest]
     misfit = np.abs(residuals - np.median(residuals, axis=1, keepdims=True)).mean(axis=1)
-    return float(shifts[misfit.argmin()]) if misfit.min() < misfit[50] / 2.5 else 0.0
+    return float(shifts[misfit.argmin()]) if misfit.min() < misfit[50] / LAG_GAIN else 0.0
 
 
 def _name_oddities(fit: RobustFit) -> list[str]:
+    """Notes for the user on sources with a large offset or scatter, and on wild rows."""
     notes = []
     for kind, rows in fit.rows.items():
         unit, typical = {"velocity": "km/s", "diameter": "dex"}.get(kind, "mag"), TYPICAL_ERROR[kind]

@@ -63,10 +63,9 @@ def prepare_data(star: Star, orbit: np.ndarray | float = 0.0) -> StarData:
 
 
 def _cut(rows: Rows, ephemeris: Ephemeris, start: float, end: float) -> Rows:
-    """Without the phases from `start` to `end`, which may wrap through 1."""
-    kept = (ephemeris.angle(rows.series.time) / (2 * np.pi) - start) % 1 >= (
-        end - start if end >= start else end - start + 1
-    )
+    """The rows without those at phases from `start` to `end`, which may wrap through 1."""
+    width = end - start if end >= start else end - start + 1
+    kept = (ephemeris.angle(rows.series.time) / (2 * np.pi) - start) % 1 >= width
     if kept.sum() < FEWEST_ROWS:
         raise InputError(f"{rows.series.origin}: phase_cut leaves too few {rows.label} rows ({kept.sum()}). Narrow it.")
     remaining = np.unique(rows.source_index[kept]) if len(rows.offset_sd) else slice(None)

@@ -16,6 +16,8 @@ OFFSET_DEGREES_OF_FREEDOM = 3
 MAX_STEP = 0.015
 # Prior widths of the ephemeris: the catalogue period's relative error, and cycles per day squared.
 PERIOD_SD, CURVATURE_SD = 3e-3, 0.2 / DECADE**2
+# The fit has converged when three successive scores (ln L) lie within this range.
+SETTLED = 0.2
 
 
 class RobustFit:
@@ -41,7 +43,7 @@ class RobustFit:
         return {kind: self.ephemeris.angle(rows.series.time) for kind, rows in self.rows.items()}
 
     def iterate(self, order: int, steps: int, decays: tuple[float, ...] = DECAYS) -> "RobustFit":
-        """Until the score has settled twice running, or for `steps`."""
+        """Refit the ephemeris, the curves and the errors in turn, until the score settles or for `steps` passes."""
         scores = [np.inf, np.inf]
         for step in range(steps):
             if step:
@@ -51,12 +53,12 @@ class RobustFit:
             self.fits = fit_sizes(self.rows, theta, curves)
             self.score = sum(map(self._update_errors, self.rows)) + self._log_prior()
             scores.append(self.score)
-            if np.ptp(scores[-3:]) < 0.2:
+            if np.ptp(scores[-3:]) < SETTLED:
                 break
         return self
 
     def _log_prior(self) -> float:
-        """Heavy-tailed, since most catalogue periods are far better than the worst."""
+        """ln π of the ephemeris. It is heavy-tailed, since most catalogue periods are far better than the worst."""
         slip = self.ephemeris.period / self.catalogue_period - 1
         return float(-np.log1p((slip / 1e-4) ** 2) / 2 - 2 * np.log1p((self.ephemeris.curvature / CURVATURE_SD) ** 2))
 
@@ -93,7 +95,8 @@ class RobustFit:
         self.deviations[kind] = residuals / np.sqrt(known + scatter**2)
         errors = np.hypot(self.stated[kind], scatter)
         # A Student-t prior on an offset acts as a Gaussian of this width.
-        nu, offset_variance = (OFFSET_DEGREES_OF_FREEDOM, np.diag(smooth.posterior.covariance)[-len(rows.offset_sd) :])
+        nu = OFFSET_DEGREES_OF_FREEDOM
+        offset_variance = np.diag(smooth.posterior.covariance)[-len(rows.offset_sd) :]
         offset_sd = np.sqrt((nu * typical**2 + smooth.offsets**2 + offset_variance) / (nu + 1))
         errors = _inflate(errors, self.deviations[kind])
         self.rows[kind] = replace(rows.with_errors(errors), offset_sd=np.maximum(offset_sd, typical))
@@ -101,6 +104,7 @@ class RobustFit:
 
 
 def _inflate(errors: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """Multiply each error by (deviation / WILD)² where that is above 1. Deviations are in units of the errors."""
     return errors * np.maximum(np.abs(deviations) / WILD, 1) ** 2
 
 

@@ -23,7 +23,7 @@ from nestcep.results import (
 )
 
 PIVOT = 1.2
-# A relation's scatter is tried at the first number of values, and it has the second number of samples.
+# A relation's intrinsic scatter is tried on a grid of SCATTERS values, and its posterior has LINE_SAMPLES samples.
 SCATTERS, LINE_SAMPLES = 3000, 10_000
 FEWEST_STARS = 4
 # Stars further than this many standard deviations from a relation, such as Type II Cepheids, are left out of it.
@@ -83,20 +83,16 @@ def _fit_with_clipping(x: np.ndarray, y: np.ndarray, error: np.ndarray) -> tuple
         others = kept & (np.arange(len(x)) != suspect)
         line = fit_line(x[others], y[others], error[others])
         predicted = line.level + line.slope * x[suspect]
-        if abs(y[suspect] - predicted.mean()) < CLIP * np.sqrt(
-            predicted.var() + np.mean(line.scatter**2) + error[suspect] ** 2
-        ):
+        sd = np.sqrt(predicted.var() + np.mean(line.scatter**2) + error[suspect] ** 2)
+        if abs(y[suspect] - predicted.mean()) < CLIP * sd:
             break
         kept = others
     return fit_line(x[kept], y[kept], error[kept]), kept
 
 
 def _relation(entries: list[Entry], name: str, label: str) -> tuple[dict[str, Any], Panel] | None:
-    usable = [
-        e
-        for e in entries
-        if e.verdict in (VERIFIED, UNCHECKED) and e.details["constrained"] and name in e.details["relations"]
-    ]
+    trusted = [e for e in entries if e.verdict in (VERIFIED, UNCHECKED)]
+    usable = [e for e in trusted if e.details["constrained"] and name in e.details["relations"]]
     x = np.log10([e.details["period"] for e in usable]) - PIVOT
     if len(usable) < FEWEST_STARS or len(set(x)) < 3:
         return None
@@ -122,30 +118,11 @@ def build_catalogue(entries: list[Entry]) -> Catalogue:
         + [f"{fit['level_systematic']:.3f}", str(fit["stars"]), ", ".join(fit["left_out"])]
         for name, (fit, _) in fitted.items()
     ]
-    header = [
-        "quantity",
-        f"at log P = {PIVOT}",
-        "slope",
-        "intrinsic scatter",
-        "level's error from p",
-        "stars",
-        "left out",
-    ]
-    caption = "Fitted to the verified stars whose distance the data constrain."
-    charts = [
-        Chart(
-            "relations",
-            "Period-radius and period-luminosity relations, with 95% bands.",
-            [p for _, p in fitted.values()],
-        )
-    ]
+    level = f"at log P = {PIVOT}"
+    header = ["quantity", level, "slope", "intrinsic scatter", "level's error from p", "stars", "left out"]
+    listing = Listing("Relations", header, rows, "Fitted to the verified stars whose distance the data constrain.")
+    panels = [panel for _, panel in fitted.values()]
+    chart = Chart("relations", "Period-radius and period-luminosity relations, with 95% bands.", panels)
     leading = [{"period": e.details.get("period"), "constrained": e.details.get("constrained")} for e in entries]
-    return Catalogue(
-        entries,
-        COLUMNS,
-        leading,
-        {"period": "d"},
-        [Listing("Relations", header, rows, caption)],
-        charts if fitted else [],
-        {"relations": {name: fit for name, (fit, _) in fitted.items()}},
-    )
+    meta = {"relations": {name: fit for name, (fit, _) in fitted.items()}}
+    return Catalogue(entries, COLUMNS, leading, {"period": "d"}, [listing], [chart] if fitted else [], meta)

@@ -24,13 +24,11 @@ class Averaged:
 
     def stack(self, method: str, *arguments: object) -> np.ndarray:
         """One of the methods of `Curves` for every sample, (samples, values)."""
-        parts = [np.atleast_2d(getattr(curves, method)(*arguments)) for curves in self.curves]
-        return np.vstack(
-            [
-                np.broadcast_to(p, (len(c.parameters["phi0"]), p.shape[1]))
-                for p, c in zip(parts, self.curves, strict=True)
-            ]
-        )
+        parts = []
+        for curves in self.curves:
+            values = np.atleast_2d(getattr(curves, method)(*arguments))
+            parts.append(np.broadcast_to(values, (len(curves.parameters["phi0"]), values.shape[1])))
+        return np.vstack(parts)
 
     def parameter(self, name: str) -> np.ndarray:
         return np.concatenate([curves.parameters[name] for curves in self.curves])
@@ -52,18 +50,13 @@ def _phased(averaged: Averaged, kind: str) -> Panel:
     rows = averaged.setup.data.rows[kind]
     phase, error = averaged.phases(kind), averaged.errors(kind)
     sources = rows.series.source if len(rows.offset_sd) else None
-    label = {"velocity": "velocity (km/s)", "diameter": "log₁₀ diameter (mas)"}.get(
-        kind, f"dereddened {rows.label} (mag)"
-    )
+    labels = {"velocity": "velocity (km/s)", "diameter": "log₁₀ diameter (mas)"}
+    label = labels.get(kind, f"dereddened {rows.label} (mag)")
     corrected = averaged.stack("corrected", kind)
     curve = band(PHASES, averaged.stack("predict", kind, 2 * np.pi * PHASES) - _zero_points(corrected, error))
-    return Panel(
-        "phase",
-        label,
-        [*points(phase, corrected.mean(axis=0), error, sources), curve],
-        points(phase, averaged.stack("residuals", kind).mean(axis=0), error, sources),
-        invert_y=kind in ("light", "colour"),
-    )
+    traces = [*points(phase, corrected.mean(axis=0), error, sources), curve]
+    residuals = points(phase, averaged.stack("residuals", kind).mean(axis=0), error, sources)
+    return Panel("phase", label, traces, residuals, invert_y=kind in ("light", "colour"))
 
 
 def _diameters(averaged: Averaged) -> Panel:
@@ -88,36 +81,30 @@ def _diameters(averaged: Averaged) -> Panel:
 
 
 def _orbit(prepared: Prepared, result: Comparison) -> Panel:
-    """The most probable binary model's best-placed sample, since orbits of different periods do not average."""
+    """The best binary model's sample of median orbital period. Orbits of different periods cannot be averaged."""
     best = next(e for e in result.ranked if ORBIT[0] in e.samples)
     setup, samples = prepared.setup_of(best.labels), best.samples
     row = np.argsort(samples[ORBIT[0]])[[len(samples.array) // 2]]
-    parameters, series = ({name: values[row] for name, values in samples.items()}, setup.data.rows["velocity"].series)
-    orbit, residuals = (orbit_velocity(series.time, parameters)[0], Curves(setup, parameters).residuals("velocity")[0])
+    parameters = {name: values[row] for name, values in samples.items()}
+    series = setup.data.rows["velocity"].series
+    orbit = orbit_velocity(series.time, parameters)[0]
+    residuals = Curves(setup, parameters).residuals("velocity")[0]
     phase, error = series.time / parameters[ORBIT[0]] % 1, series.error * parameters["sigma_velocity"]
     line = Trace("line", np.sort(phase), orbit[np.argsort(phase)])
     traces = [*points(phase, orbit + residuals, error, series.source), line]
-    return Panel(
-        "orbital phase", "velocity less pulsation (km/s)", traces, points(phase, residuals, error, series.source)
-    )
+    residual_traces = points(phase, residuals, error, series.source)
+    return Panel("orbital phase", "velocity less pulsation (km/s)", traces, residual_traces)
 
 
 def star_charts(prepared: Prepared, result: Comparison) -> list[Chart]:
     averaged = Averaged(prepared, result)
     data = prepared.fourier.data
-    corrected = "" if data.is_basic else " The sources' offsets are removed from both points and bands."
-    charts = [
-        Chart(
-            "curves",
-            f"Phased curves averaged over the models, with 95% credible bands and residuals.{corrected}",
-            [_phased(averaged, kind) for kind in data.rows],
-        ),
-        Chart(
-            "diameter",
-            "Angular diameter against radial displacement, with the 95% band. The slope gives the distance.",
-            [_diameters(averaged)],
-        ),
-    ]
+    caption = "Phased curves averaged over the models, with 95% credible bands and residuals."
+    if not data.is_basic:
+        caption += " The sources' offsets are removed from both points and bands."
+    charts = [Chart("curves", caption, [_phased(averaged, kind) for kind in data.rows])]
+    caption = "Angular diameter against radial displacement, with the 95% band. The slope gives the distance."
+    charts.append(Chart("diameter", caption, [_diameters(averaged)]))
     if prepared.companion is not None:
         charts.append(Chart("orbit", "The companion's orbit, for one posterior sample.", [_orbit(prepared, result)]))
     return charts

@@ -1,4 +1,4 @@
-"""Slips of unit or period that the models would fit without complaint."""
+"""Checks for mistakes in a unit or the period, which the models would fit without any sign of trouble."""
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from nestcep.comparison import Comparison
 from nestcep.errors import InputError
 
 QUICK_ORDER = 4
-# A stated distance is refused if it is this factor beyond what a quick fit allows at this many errors.
+# A stated distance is refused if it is a factor FAR_OFF outside a quick fit's interval of ±ERRORS standard errors.
 FAR_OFF, ERRORS = 10, 4
 # From the brightest classical Cepheids to the faintest RR Lyrae stars, with a magnitude to spare.
 ABSOLUTE_MAGNITUDES = (-9, 2)
+# A velocity harmonic this many times as strong as the first suggests that the period is a multiple of the true one.
+DOMINANT_HARMONIC = 3
 
 
 def _quick_curve(setup: Setup, kind: str) -> Smooth:
@@ -45,7 +47,7 @@ def check_stated_distance(setup: Setup) -> None:
 def doubts(setup: Setup, result: Comparison, *, constrained: bool) -> list[str]:
     """Notes on a period that is a multiple of the true one, and on a luminosity that no Cepheid has."""
     notes, sizes = [], np.hypot(*_quick_curve(setup, "velocity").shape.reshape(-1, 2).T)
-    if sizes.max() > 3 * sizes[0]:
+    if sizes.max() > DOMINANT_HARMONIC * sizes[0]:
         period = setup.data.ephemeris.period / (cycles := sizes.argmax() + 1)
         notes.append(f"The velocities go through {cycles} cycles in this period. The true one may be {period:.6g} d.")
     if constrained and "absolute_magnitude" in result.best.samples:

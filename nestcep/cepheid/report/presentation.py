@@ -45,6 +45,10 @@ OTHER_LABELS = {
 }
 # A distance whose 95% interval spans more than this factor is the prior's, not the data's.
 UNCONSTRAINED = 3.0
+# Reweighting to a flat distance prior must leave this many effective samples, or the shift is not quoted.
+FEWEST_REWEIGHTED = 300
+# The user is warned of a phase shift beyond this many cycles, and of a highest order with this much probability.
+ODD_PHASE_SHIFT, EDGE_PROBABILITY = 0.07, 0.1
 
 
 def lutz_kelker(result: Comparison) -> float | None:
@@ -57,13 +61,13 @@ def lutz_kelker(result: Comparison) -> float | None:
             distances.append(evidence.samples["distance_statistical"])
             log_w.append(np.log(result.probabilities[name] / len(own)) - own)
     flat = np.concatenate(log_w)
-    if effective_size(flat) < 300:
+    if effective_size(flat) < FEWEST_REWEIGHTED:
         return None
     return float(result.average("distance_statistical").mean - normalise(flat) @ np.concatenate(distances))
 
 
 def _bayes_factor(result: Comparison, label: str, value: int | str) -> Odds:
-    """For the models whose label has this value, against the rest, over all orders."""
+    """The Bayes factor of the models whose `label` has this value against the rest, averaged over the orders."""
     errors, priors = np.array([(e.log_z_err, result.model_priors[name]) for name, e in result.items()]).T
     own = np.array([e.labels[label] == value for e in result.values()])
     first, second = (log_sum(result.log_weights[side]) - np.log(priors[side].sum()) for side in (own, ~own))
@@ -89,10 +93,8 @@ def _inputs(setup: Setup) -> Listing:
         rows += [["relation", f"F_V = {physics.a:g} {physics.b:+g} ({physics.colour})₀"]]
     rows += [["projection factor", "fitted" if star.options.parallax else f"{physics.projection:.3f}"]]
     rows += [["E(B−V)", f"{star.ebv:g}"], ["A_V, A_K, E(V−R) per E(B−V)", ", ".join(map(str, physics.reddening))]]
-    rows += [
-        ["latitude", f"{star.latitude:.3f}°"],
-        ["epoch, period", f"{ephemeris.epoch:.4f}, {ephemeris.period:.7f} d"],
-    ]
+    rows += [["latitude", f"{star.latitude:.3f}°"]]
+    rows += [["epoch, period", f"{ephemeris.epoch:.4f}, {ephemeris.period:.7f} d"]]
     rows += [["phase cut", " to ".join(map(str, star.options.phase_cut))]] if star.options.phase_cut else []
     rows += [[f"{r.label} rows", f"{len(r.series)}, from {len(r.sources)} source(s)"] for r in setup.data.rows.values()]
     return Listing("Inputs", ["", "value"], rows)
@@ -100,10 +102,8 @@ def _inputs(setup: Setup) -> Listing:
 
 def _notes(setup: Setup, result: Comparison) -> list[str]:
     notes = list(setup.data.notes)
-    if (
-        abs((shift := result.average("phase_shift")).mean) > 0.07
-        and "phase_shift" not in setup.data.star.options.priors
-    ):
+    shift = result.average("phase_shift")
+    if abs(shift.mean) > ODD_PHASE_SHIFT and "phase_shift" not in setup.data.star.options.priors:
         notes.append(
             f"The size curve is {shift.mean:+.2f} cycles out of step with the velocities. Check the times and period."
         )
@@ -112,7 +112,7 @@ def _notes(setup: Setup, result: Comparison) -> list[str]:
     if setup.data.star.options.method == "bisector":
         return [*notes, "This is the traditional fit. Its errors leave out those of the curves, and nothing checks it."]
     for kind, most in setup.expansion.highest_orders.items():
-        if (edge := result.marginal(f"{kind}_order").get(most, (0.0,))[0]) > 0.1:
+        if (edge := result.marginal(f"{kind}_order").get(most, (0.0,))[0]) > EDGE_PROBABILITY:
             notes.append(
                 f"The highest {kind} order allowed, {most}, has probability {edge:.2f}: the curve may need more."
             )
@@ -132,13 +132,12 @@ def _methods(setup: Setup, orbit: np.ndarray | float, result: Comparison, extra:
 
 
 def _facts(setup: Setup, result: Comparison, extra: dict[str, Any]) -> Listing:
-    """Single figures; they also go into `extra`."""
+    """The Lutz-Kelker shift, Bayes factors and chain diagnostics that apply. The first two are added to `extra`."""
     options, rows = setup.data.star.options, []
     if options.method != "bisector":
         extra["lutz_kelker_shift"] = shift = lutz_kelker(result) if extra["distance_constrained"] else None
-        rows += [
-            ["distance less that under a flat prior (Lutz-Kelker)", "unknown" if shift is None else f"{shift:+.2g} pc"]
-        ]
+        quoted = "unknown" if shift is None else f"{shift:+.2g} pc"
+        rows += [["distance less that under a flat prior (Lutz-Kelker)", quoted]]
     if options.basis == "both":
         odds = _bayes_factor(result, "basis", "wavelet")
         extra["wavelets"] = {"log_bayes_factor": odds.log, "log_bayes_factor_err": odds.log_err}

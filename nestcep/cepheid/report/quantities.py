@@ -16,6 +16,9 @@ from nestcep.cepheid.model.setup import Setup
 from nestcep.cepheid.pilot.prepared import StarData
 from nestcep.model import Samples
 
+# Unless the user gives one, the error of E(B−V) is this share of it, and at least this many magnitudes.
+EBV_ERROR_SHARE, LEAST_EBV_ERROR = 0.1, 0.02
+
 
 @dataclass(frozen=True)
 class Systematic:
@@ -46,7 +49,9 @@ def error_budget(setup: Setup, labels: Mapping[str, int | str]) -> dict[str, Sys
     if setup.data.is_basic:
         return {}
     physics, options = setup.data.physics, setup.data.star.options
-    ebv_error = max(0.02, 0.1 * physics.ebv) if options.ebv_error is None else options.ebv_error
+    ebv_error = options.ebv_error
+    if ebv_error is None:
+        ebv_error = max(LEAST_EBV_ERROR, EBV_ERROR_SHARE * physics.ebv)
     changes = {"reddening": replace(physics, ebv=physics.ebv + ebv_error)}
     if "colour" in setup.data.rows:
         relation = options.relation_for(physics.colour)
@@ -64,6 +69,7 @@ def error_budget(setup: Setup, labels: Mapping[str, int | str]) -> dict[str, Sys
 def add_quantities(
     data: StarData, samples: Samples, budget: Mapping[str, Systematic], rng: np.random.Generator
 ) -> Samples:
+    """The samples with the quoted quantities added. Each sample is moved by its own draw of the systematic errors."""
     effects = np.array([[e.distance, e.diameter, e.magnitude] for e in budget.values()]).reshape(-1, 3)
     log_stretch, log_size, dimming = (rng.standard_normal((len(samples.array), len(effects))) @ effects).T
     distance, diameter = samples["distance_statistical"], samples["phi0"] * np.exp(log_size)

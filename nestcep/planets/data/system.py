@@ -46,11 +46,9 @@ class System:
                 f"{series.origin}: {instruments} instruments, above the limit of {MAX_INSTRUMENTS}. Is "
                 "that the right column?"
             )
-        if len(set(series.time)) < FEWEST_ROWS + instruments - 1 or not np.ptp(series.value):
-            raise InputError(
-                f"{series.origin}: too few rows ({len(series)}). {FEWEST_ROWS + instruments - 1} "
-                "different ones are needed."
-            )
+        needed = FEWEST_ROWS + instruments - 1
+        if len(set(series.time)) < needed or not np.ptp(series.value):
+            raise InputError(f"{series.origin}: too few rows ({len(series)}). {needed} different ones are needed.")
         if len(series) > MAX_ROWS:
             raise InputError(f"{series.origin}: {len(series)} rows, above the limit of {MAX_ROWS}. Bin them by night.")
         if any(np.shape(values) != series.time.shape for values in self.regressors.values()):
@@ -82,7 +80,7 @@ def read_system(
 
 
 def _read(path: Path, config: Config) -> Reading:
-    """A unit that the file states comes before the user's."""
+    """One file's velocities in m/s. A unit that the file states overrides the one in the config."""
     spec = FileSpec(path=str(path), columns=config.columns, where=config.where, time_format=config.time_format)
     table = open_table(spec, Path(), VELOCITY, config.name)
     reading = read_series(table, spec, VELOCITY)
@@ -93,16 +91,13 @@ def _read(path: Path, config: Config) -> Reading:
     errors, scatter = reading.series.error[~np.isnan(reading.series.error)], reading.series.value.std()
     if np.median(errors) < IMPLAUSIBLE_ERROR if len(errors) else len(table.cells) > 1 and scatter < IMPLAUSIBLE_SCATTER:
         size = f"errors of {np.median(errors):.2g}" if len(errors) else f"a scatter of {scatter:.2g}"
-        raise table.error(
-            f"the file states no unit, and {size} would be implausible in m/s. Add --unit km/s (or m/s, "
-            "if that is right).",
-            0,
-        )
+        advice = "Add --unit km/s (or m/s, if that is right)."
+        raise table.error(f"the file states no unit, and {size} would be implausible in m/s. {advice}", 0)
     return reading
 
 
 def _regressor(readings: list[Reading], name: int | str) -> np.ndarray:
-    """NaN in the files that lack the column, if any file has it."""
+    """One regressor's column from all the files, with NaN for those that lack it. At least one must have it."""
     columns, errors = [], []
     for reading in readings:
         try:

@@ -16,52 +16,34 @@ def _thin(rows: np.ndarray) -> np.ndarray:
 
 def _noise_at(detections: Detections, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean residuals over some samples, less any Gaussian process's prediction, and the errors with jitter."""
-    residuals, variances = [], []
+    noise, residuals, variances = detections.noise, [], []
     for likelihood, point in (detections.origins[row] for row in rows):
         given, left = likelihood.given(point[None]), likelihood.unexplained(point[None])[0]
-        variances.append(detections.noise.white_variances(given)[0])
-        residuals.append(
-            left
-            if detections.noise.gp is None
-            else variances[-1] * np.linalg.solve(detections.noise.covariance(given), left)
-        )
+        variances.append(noise.white_variances(given)[0])
+        residuals.append(left if noise.gp is None else variances[-1] * np.linalg.solve(noise.covariance(given), left))
     return np.mean(residuals, axis=0), np.sqrt(np.mean(variances, axis=0))
 
 
 def _phased(detections: Detections, signal: Detection) -> Panel:
     chosen, noise = _thin(np.arange(len(signal.rows))), detections.noise
-    orbits, period = (
-        detections.elements[signal.rows[chosen], signal.slots[chosen]][:, None, :],
-        np.median(signal.values["period"]),
-    )
+    orbits = detections.elements[signal.rows[chosen], signal.slots[chosen]][:, None, :]
+    period, sources = np.median(signal.values["period"]), noise.series.source
     residuals, errors = _noise_at(detections, signal.rows[chosen])
     phase, own = noise.time / period % 1, orbit_velocities(noise.time, orbits).mean(axis=0)
-    traces = [
-        *points(phase, own + residuals, errors, noise.series.source),
-        band(PHASES, orbit_velocities(period * PHASES, orbits)),
-    ]
-    return Panel(
-        f"phase at {period:.6g} d", "velocity (m/s)", traces, points(phase, residuals, errors, noise.series.source)
-    )
+    traces = [*points(phase, own + residuals, errors, sources), band(PHASES, orbit_velocities(period * PHASES, orbits))]
+    return Panel(f"phase at {period:.6g} d", "velocity (m/s)", traces, points(phase, residuals, errors, sources))
 
 
 def _against_period(detections: Detections) -> Panel:
     periods = detections.elements[:, :, 0]
     known = periods[np.isfinite(periods)]
-    edges = np.geomspace(
-        min(known.min(initial=1), 1) * 0.9, max(known.max(initial=1), detections.noise.baseline) * 1.1, 150
-    )
+    shortest, longest = min(known.min(initial=1), 1), max(known.max(initial=1), detections.noise.baseline)
+    edges = np.geomspace(shortest * 0.9, longest * 1.1, 150)
     centres = np.sqrt(edges[1:] * edges[:-1])
     # Each bar spans two bins, so that no peak is cut in two.
-    heights = np.array(
-        [((periods > a) & (periods <= b)).any(axis=1).mean() for a, b in zip(edges[:-2], edges[2:], strict=True)]
-    )
-    return Panel(
-        "period (d)",
-        "probability of a planet",
-        [Trace("bars", centres[:-1] * np.sqrt(edges[1] / edges[0]), heights)],
-        log_x=True,
-    )
+    heights = [((periods > a) & (periods <= b)).any(axis=1).mean() for a, b in zip(edges[:-2], edges[2:], strict=True)]
+    bars = Trace("bars", centres[:-1] * np.sqrt(edges[1] / edges[0]), np.array(heights))
+    return Panel("period (d)", "probability of a planet", [bars], log_x=True)
 
 
 def system_charts(detections: Detections) -> list[Chart]:
@@ -76,20 +58,9 @@ def system_charts(detections: Detections) -> list[Chart]:
     )
     removed = "other planets, offsets, trend, activity and any interaction"
     likely = [_phased(detections, signal) for signal in detections.planets if signal.probability > LIKELY]
-    return [
-        Chart(
-            "periods",
-            "The probability of a planet within about 7% of each period, averaged over the counts.",
-            [_against_period(detections)],
-        ),
-        *(
-            [Chart("phased", f"Each likely planet with its 95% band, after removing the {removed}.", likely)]
-            if likely
-            else []
-        ),
-        Chart(
-            "residuals",
-            "The velocities, and their residuals from the averaged model. Errors include the jitter.",
-            [timeline],
-        ),
-    ]
+    caption = "The probability of a planet within about 7% of each period, averaged over the counts."
+    charts = [Chart("periods", caption, [_against_period(detections)])]
+    if likely:
+        charts.append(Chart("phased", f"Each likely planet with its 95% band, after removing the {removed}.", likely))
+    caption = "The velocities, and their residuals from the averaged model. Errors include the jitter."
+    return [*charts, Chart("residuals", caption, [timeline])]

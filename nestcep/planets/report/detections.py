@@ -18,10 +18,12 @@ from nestcep.planets.search.signals import Signal, find_windows, group_signals
 from nestcep.results import Summary
 
 SAMPLES = 8000
-# A peak counts towards a signal from the first probability, and a signal is listed from the second.
+# A peak in period counts towards a signal from the probability FAINTEST_PEAK. Signals are listed from FAINTEST_SIGNAL.
 FAINTEST_PEAK, FAINTEST_SIGNAL = 0.01, 0.1
 # ln of the Bayes factor from which a transiting planet's mass counts as measured: odds of 20.
 MEASURED = 3.0
+# The test of a transiting planet's mass skips the models that are less probable than this.
+FAINTEST_MODEL = 0.01
 UNITS = {"period": "d", "semi_amplitude": "m/s", "eccentricity": "", "minimum_mass": "M⊕", "semi_major_axis": "au"}
 
 
@@ -39,11 +41,8 @@ class Detection:
         return Summary.of(self.values[name], unit=UNITS[name])
 
     def as_dict(self) -> dict[str, Any]:
-        return (
-            {name: self.summary(name).as_dict() for name in self.values}
-            | {"probability": self.probability}
-            | self.details
-        )
+        summaries = {name: self.summary(name).as_dict() for name in self.values}
+        return summaries | {"probability": self.probability} | self.details
 
 
 class Detections:
@@ -61,17 +60,11 @@ class Detections:
             missing = len(largest.orbits) - len(own.orbits)
             parts.append(np.pad(own.elements(points), ((0, 0), (0, missing), (0, 0)), constant_values=np.nan))
         self.elements, known = np.concatenate(parts), len(config.transiting)
-        size = len(self.elements)
+        size, baseline = len(self.elements), self.noise.baseline
         frequencies = np.where(np.arange(len(largest.orbits)) < known, np.nan, 1 / self.elements[:, :, 0])
-        windows = find_windows(
-            frequencies, self.elements[:, :, 1], np.full(size, 1 / size), self.noise.baseline, FAINTEST_PEAK
-        )
-        found = [
-            self._found(s, {})
-            for s in group_signals(windows, self.noise.baseline)
-            if s.present.mean() >= FAINTEST_SIGNAL
-        ]
-        self.drifts = [signal for signal in found if np.median(signal.values["period"]) > self.noise.baseline]
+        windows = find_windows(frequencies, self.elements[:, :, 1], np.full(size, 1 / size), baseline, FAINTEST_PEAK)
+        found = [self._found(s, {}) for s in group_signals(windows, baseline) if s.present.mean() >= FAINTEST_SIGNAL]
+        self.drifts = [signal for signal in found if np.median(signal.values["period"]) > baseline]
         self.planets = [
             self._found(Signal([np.full(size, i)]), self._mass_test(p)) for i, p in enumerate(largest.orbits[:known])
         ]
@@ -80,28 +73,24 @@ class Detections:
 
     def _found(self, signal: Signal, details: dict[str, Any]) -> Detection:
         rows = np.flatnonzero(signal.peaks[0] >= 0)
-        period, amplitude, e = self.elements[rows, signal.peaks[0][rows], :3].T
+        slots = signal.peaks[0][rows]
+        period, amplitude, e = self.elements[rows, slots, :3].T
         values = {"period": period, "semi_amplitude": amplitude, "eccentricity": e}
         if self.config.stellar_mass is not None:
             relative = self.config.stellar_mass_error / self.config.stellar_mass
             star = self.config.stellar_mass * np.exp(relative * np.random.default_rng(0).standard_normal(len(rows)))
             values["minimum_mass"], values["semi_major_axis"] = mass_and_axis(period, amplitude, e, star)
-        aliases = [
-            {
-                "period": float(np.median(self.elements[peak >= 0, peak[peak >= 0], 0])),
-                "probability": float(np.mean(peak >= 0)),
-            }
-            for peak in signal.peaks[1:]
-        ]
-        return Detection(
-            float(signal.present.mean()), rows, signal.peaks[0][rows], values, {"aliases": aliases} | details
-        )
+        aliases = []
+        for peak in signal.peaks[1:]:
+            periods = self.elements[peak >= 0, peak[peak >= 0], 0]
+            aliases.append({"period": float(np.median(periods)), "probability": float(np.mean(peak >= 0))})
+        return Detection(float(signal.present.mean()), rows, slots, values, {"aliases": aliases} | details)
 
     def _mass_test(self, planet: Orbit) -> dict[str, Any]:
         """ln of the Bayes factor for K > 0 over K = 0, by Savage-Dickey, averaged over the counts."""
         ratio, variance, weight = 0.0, 0.0, 0.0
         for name, evidence in self.result.items():
-            if (share := self.result.probabilities[name]) > 0.01 and evidence.model is not None:
+            if (share := self.result.probabilities[name]) > FAINTEST_MODEL and evidence.model is not None:
                 try:
                     null = savage_dickey(evidence.model, evidence.samples, {planet.name("semi_amplitude"): 0.0})
                     part, error = share * np.exp(null.log_z), null.log_z_err
@@ -114,12 +103,10 @@ class Detections:
                     part, error = (share * hits / len(amplitudes) / max(prior_mass, 1e-300), 1 / np.sqrt(max(hits, 1)))
                 ratio, variance, weight = ratio + part, variance + (part * error) ** 2, weight + share
         log_factor = float(-np.log(ratio / weight)) if ratio else None
-        test = {
-            "log_bayes_factor": log_factor,
-            "log_bayes_factor_err": float(np.sqrt(variance) / ratio) if ratio else None,
-        }
         return {
             "name": planet.label,
             "transiting": True,
             "mass_measured": log_factor is None or log_factor > MEASURED,
-        } | test
+            "log_bayes_factor": log_factor,
+            "log_bayes_factor_err": float(np.sqrt(variance) / ratio) if ratio else None,
+        }

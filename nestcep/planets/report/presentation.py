@@ -25,6 +25,8 @@ SYMBOLS = {
 HEADINGS = {name: f"{symbol} ({UNITS[name]})" if UNITS[name] else symbol for name, symbol in SYMBOLS.items()}
 # K in m/s. Thirteen Jupiters in a one-day orbit pull a late M dwarf by about this much.
 STRONGEST = 8000
+# A drift is reported if a term of the trend is this many standard deviations from zero.
+DRIFT_SIGMAS = 4
 
 
 def _signals(planets: list[Detection]) -> Listing:
@@ -33,9 +35,8 @@ def _signals(planets: list[Detection]) -> Listing:
         [*(with_error(s.median, (s.q84 - s.q16) / 2) for s in map(signal.summary, names)), f"{signal.probability:.3f}"]
         for signal in planets
     ]
-    return Listing(
-        "Signals", [*(HEADINGS[name] for name in names), "probability"], rows, "Medians, and half the 68% interval."
-    )
+    header = [*(HEADINGS[name] for name in names), "probability"]
+    return Listing("Signals", header, rows, "Medians, and half the 68% interval.")
 
 
 def _ladder(result: Comparison) -> Listing:
@@ -45,28 +46,20 @@ def _ladder(result: Comparison) -> Listing:
         rival = keplerians.get(count - 1 if name == keplerians[count] else count)
         odds = [ratio(name, rival) for ratio in (result.bayes_factor, result.odds) if rival]
         cells = [with_error(o.log, o.log_err) for o in odds] or ["", ""]
-        rows.append(
-            [
-                name,
-                with_error(evidence.log_z / np.log(10), evidence.log_z_err / np.log(10)),
-                *cells,
-                f"{result.model_priors[name]:.3g}",
-            ]
-        )
-    return Listing(
-        "Evidence ladder",
-        ["model", "log₁₀ Z", "ln Bayes factor", "ln posterior odds", "prior"],
-        rows,
-        "Each against one planet fewer."
-        + (" Interacting planets are against as many Keplerians." if len(keplerians) < len(result) else ""),
-    )
+        log10_z = with_error(evidence.log_z / np.log(10), evidence.log_z_err / np.log(10))
+        rows.append([name, log10_z, *cells, f"{result.model_priors[name]:.3g}"])
+    header = ["model", "log₁₀ Z", "ln Bayes factor", "ln posterior odds", "prior"]
+    caption = "Each against one planet fewer."
+    if len(keplerians) < len(result):
+        caption += " Interacting planets are against as many Keplerians."
+    return Listing("Evidence ladder", header, rows, caption)
 
 
 def _drift(detections: Detections, result: Comparison) -> dict[str, object] | None:
     """A change slower than the baseline, whether the trend or a long orbit took it up."""
     slow = [signal for signal in detections.drifts if signal.probability > LIKELY]
     terms = [result.average(name) for name in detections.noise.linear if name.startswith("trend_")]
-    if not slow and not any(abs(term.mean) > 4 * term.sd for term in terms):
+    if not slow and not any(abs(term.mean) > DRIFT_SIGMAS * term.sd for term in terms):
         return None
     return {"baseline": detections.noise.baseline, "orbits": [signal.as_dict() for signal in slow]}
 
@@ -110,14 +103,11 @@ def _notes(detections: Detections, drift: dict[str, object] | None) -> list[str]
             notes.append(f"At {period:.5g} d, K is {amplitude:.0f} m/s, too much for a planet. Check the unit.")
         if details.get("transiting"):
             factor = details["log_bayes_factor"]
-            strength = (
-                "K = 0 is far outside the posterior"
-                if factor is None
-                else f"ln Bayes factor for K > 0: {with_error(factor, details['log_bayes_factor_err'])}"
-            )
-            notes.append(
-                f"The mass of {details['name']} is {'' if details['mass_measured'] else 'not '}measured ({strength})."
-            )
+            strength = "K = 0 is far outside the posterior"
+            if factor is not None:
+                strength = f"ln Bayes factor for K > 0: {with_error(factor, details['log_bayes_factor_err'])}"
+            measured = "measured" if details["mass_measured"] else "not measured"
+            notes.append(f"The mass of {details['name']} is {measured} ({strength}).")
     return notes
 
 
@@ -135,33 +125,27 @@ def present(
 ) -> Presentation:
     detections = Detections(likelihoods, result, system.config)
     likely = [signal for signal in detections.planets if signal.probability > LIKELY]
-    drift, labels, interaction = (
-        _drift(detections, result),
-        _labels(detections.noise),
-        _interaction(likelihoods, result),
-    )
-    periods = ", ".join(f"{period:.5g}" for period in sorted(np.median(signal.values["period"]) for signal in likely))
-    corners = [
-        Corner(
-            f"the signal at {np.median(s.values['period']):.5g} d",
-            list(HEADINGS.values())[:3],
-            np.column_stack(list(s.values.values())[:3]),
-        )
-        for s in likely
-    ]
+    drift = _drift(detections, result)
+    labels = _labels(detections.noise)
+    notes = [*system.notes, *notes, *_notes(detections, drift)]
+    interaction = _interaction(likelihoods, result)
+    if interaction:
+        notes.append(_interaction_note(interaction))
+    periods = [np.median(signal.values["period"]) for signal in likely]
+    headline = f"{len(likely)} likely planet{'' if len(likely) == 1 else 's'}"
+    if likely:
+        headline += f" ({', '.join(f'{period:.5g}' for period in sorted(periods))} d)"
+    corners = []
+    for signal, period in zip(likely, periods, strict=True):
+        elements = np.column_stack(list(signal.values.values())[:3])  # the period, K and e
+        corners.append(Corner(f"the signal at {period:.5g} d", list(HEADINGS.values())[:3], elements))
     return Presentation(
         title=system.name,
-        headline=f"{len(likely)} likely planet{'' if len(likely) == 1 else 's'}"
-        + (f" ({periods} d)" if likely else ""),
+        headline=headline,
         averaged=[name for name in labels if name != "trend_scale"],
         labels=labels,
         corners=corners,
-        notes=[
-            *system.notes,
-            *notes,
-            *_notes(detections, drift),
-            *([_interaction_note(interaction)] if interaction else []),
-        ],
+        notes=notes,
         summary=[_signals(detections.planets), _ladder(result)],
         charts=system_charts(detections),
         extra={
