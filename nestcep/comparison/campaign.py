@@ -133,18 +133,14 @@ class Campaign:
     def _not_negligible(self) -> list[str]:
         """The coarse models that must be verified for the rest to hold under 0.1%, with each raised by five errors."""
         total = log_sum(np.array([np.log(self.weights[name]) + e.log_z for name, e in self.evidences.items()]))
-        ceilings = {
-            name: np.inf
-            if e.rounds[-1].problems
-            else np.log(self.weights[name]) + e.log_z + NEGLIGIBLE_ERRORS * e.log_z_err
-            for name, e in self.evidences.items()
-            if e.verdict == NEGLIGIBLE
-        }
+        coarse = {name: e for name, e in self.evidences.items() if e.verdict == NEGLIGIBLE}
+        ceilings = dict.fromkeys(coarse, np.inf)  # a coarse run that had problems sets no limit
+        for name, e in coarse.items():
+            if not e.rounds[-1].problems:
+                ceilings[name] = np.log(self.weights[name]) + e.log_z + NEGLIGIBLE_ERRORS * e.log_z_err
         rising = sorted(ceilings, key=lambda name: ceilings[name])
-        held = np.logaddexp.accumulate([ceilings[name] for name in rising])
-        return [name for name, mass in zip(rising, held, strict=True) if not mass - total < np.log(NEGLIGIBLE_SHARE)][
-            ::-1
-        ]
+        negligible = np.logaddexp.accumulate([ceilings[name] for name in rising]) - total < np.log(NEGLIGIBLE_SHARE)
+        return [name for name, small in zip(rising, negligible, strict=True) if not small][::-1]
 
     def _record(self, name: str, estimate: Estimate | str) -> None:
         evidence = self.evidences[name]

@@ -12,9 +12,11 @@ UNLIKELY, FEW_SAMPLES = 0.01, 500
 
 
 def compare_family(session: Session, family: Family, title: str = "") -> EvidenceComparison:
-    """Workers that would be idle sample the next models meanwhile. Those are added only if they turn out to be
-    needed, so the result is the same for any number of workers."""
-    campaign, ranges, done = Campaign(session, grid=family.grid, title=title), dict(family.first), None
+    """Compare the family's first models, and add more while those at the top of a range hold probability.
+
+    Idle workers sample the next models early. Those count only if needed, so any number of workers gives one result."""
+    campaign = Campaign(session, grid=family.grid, title=title)
+    ranges, done = dict(family.first), None
     while ranges != done:
         models = family.models(ranges, done)
         idle = session.runner.workers > len(models)

@@ -45,10 +45,10 @@ class Session:
         soon as it ends."""
         done, tasks, stems = {}, {}, {}
         for model in models:
-            extra = self.settings, histories[model.name]
-            task: Callable[[Model], Evidence] = partial(_call, function, extra)
+            history = histories[model.name]
+            task: Callable[[Model], Evidence] = partial(function, settings=self.settings, history=history)
             if self.checkpoints is not None:
-                stems[model.name] = stem = self.checkpoints.stem(model, function.__name__, *extra)
+                stems[model.name] = stem = self.checkpoints.stem(model, function.__name__, self.settings, history)
                 if kept := self.checkpoints.load(stem, model):
                     done[model.name] = kept
                     continue
@@ -62,10 +62,6 @@ class Session:
             if self.checkpoints is not None:
                 self.checkpoints.keep(stems[name], by_name[name], evidence)
         return {name: replace(done[name], model=model) for name, model in by_name.items()}
-
-
-def _call(function: Callable[..., Evidence], arguments: tuple[Any, ...], model: Model) -> Evidence:
-    return function(model, *arguments)
 
 
 def _on_model(task: Callable[[Model], Evidence], model: Model, spread: Callable[..., Any] | None) -> Evidence:
@@ -99,12 +95,10 @@ def run_session(
 
     def coordinate(executor: Executor, workers: int) -> T:
         with ExitStack() as stack:
-            runner = Runner(
-                executor, workers, stack.enter_context(_progress(progress)), spread_points=spread == "points"
-            )
-            if checkpoint is None:
-                return work(Session(settings, runner))
-            return work(Session(settings, runner, stack.enter_context(Checkpoints(Path(checkpoint)))))
+            bar = stack.enter_context(_progress(progress))
+            runner = Runner(executor, workers, bar, spread_points=spread == "points")
+            checkpoints = None if checkpoint is None else stack.enter_context(Checkpoints(Path(checkpoint)))
+            return work(Session(settings, runner, checkpoints))
 
     # The matrices are small, so threads only slow them, and change their rounding.
     with threadpool_limits(1):

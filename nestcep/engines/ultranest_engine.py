@@ -26,7 +26,8 @@ BOOTSTRAPS = 10
 @contextmanager
 def _seeded_and_quiet(rng: np.random.Generator) -> Iterator[None]:
     """ultranest draws from NumPy's global state, and logs to standard output unless it has a handler."""
-    state, logger, handler = np.random.get_state(), logging.getLogger("ultranest"), logging.NullHandler()  # noqa: NPY002
+    state = np.random.get_state()  # noqa: NPY002
+    logger, handler = logging.getLogger("ultranest"), logging.NullHandler()
     np.random.seed(rng.integers(2**32))  # noqa: NPY002
     logger.addHandler(handler)
     try:

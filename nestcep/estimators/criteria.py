@@ -63,6 +63,5 @@ class _Fit:
         points = np.vstack([best, np.where(np.eye(len(best), dtype=bool), other, best)])
         log_l = (model.collapsed or model).log_likelihood(points)
         ignored = np.abs(log_l[1 : 1 + model.ndim] - log_l[0]) < 1e-13 * abs(log_l[0])
-        return len(best) - int(ignored.sum()), model.n_data or (
-            model.pointwise(points).shape[1] if model.pointwise else 0
-        )
+        n_data = model.n_data or (model.pointwise(points).shape[1] if model.pointwise else 0)
+        return len(best) - int(ignored.sum()), n_data

@@ -68,10 +68,8 @@ def savage_dickey(
         log_null = log_null + null_model.prior.log_density(theta[:, [model.index(name) for name in shared]])
     log_null = log_null + model.log_likelihood(at_null)
 
-    rules = [
-        _quadrature(every[:, c], value, 30 if len(null) == 1 else 10)
-        for c, value in zip(columns, null.values(), strict=True)
-    ]
+    cells = 30 if len(null) == 1 else 10
+    rules = [_quadrature(every[:, column], value, cells) for column, value in zip(columns, null.values(), strict=True)]
     nodes, widths = (np.stack(np.meshgrid(*part), axis=-1).reshape(-1, len(null)) for part in zip(*rules, strict=True))
     terms = np.empty((len(nodes), len(theta)))
     for term, node in zip(terms, nodes, strict=True):

@@ -21,7 +21,7 @@ from nestcep.numerics.weights import (
 )
 
 PILOT_DRAWS, MAX_DRAWS = 2000, 300_000
-# A batch that turns out far less precise than its pilot promised is used to mend the guide, so many times in all.
+# A batch that turns out far less precise than its pilot promised is used to refit the guide, so many times in all.
 TRIES = 3
 # The share of its Gaussian that the truncated proposal keeps.
 KEPT = 0.75
@@ -49,7 +49,7 @@ def mean_weight(log_w: np.ndarray) -> Estimate:
 def draws_needed(variance: float, error: float, fewest: int, most: float) -> int:
     """How many weights of this relative `variance` give ln Z this `error`, within the limits.
 
-    Where even a hundred times `most` would not, the guide needs mending and not more draws, so this is `fewest`.
+    Where even a hundred times `most` would not, the guide needs refitting and not more draws, so this is `fewest`.
     """
     needed = MARGIN * variance / error**2
     return int(min(max(needed, fewest) if needed < 100 * most else fewest, most))
@@ -102,9 +102,8 @@ def truncated_importance(
     noise = rng.standard_normal((int(draws / KEPT), target.ndim))
     noise = noise[np.square(noise).sum(axis=1) < limit]
     log_g = log_standard_normal(noise) - np.log(np.diag(mixture.roots[main])).sum() - np.log(KEPT)
-    part = _trusted(
-        mean_weight(target.weigh(mixture.means[main] + noise @ mixture.roots[main].T, log_g, rng, full=True).log_w)
-    )
+    z = mixture.means[main] + noise @ mixture.roots[main].T
+    part = _trusted(mean_weight(target.weigh(z, log_g, rng, full=True).log_w))
 
     inside, weights = mixture.squared_radii(posterior.z[cut:])[main] < limit, posterior.weights[cut:]
     if inside.sum() < 30:
@@ -113,6 +112,5 @@ def truncated_importance(
     # Sums over blocks of consecutive samples allow for the correlation of a Markov chain.
     blocks = [block.sum() for block in np.array_split(weights * (inside - fraction) / weights.sum(), 40)]
     error = np.hypot(part.log_z_err, np.linalg.norm(blocks) / fraction)
-    return Estimate(
-        float(part.log_z - np.log(fraction)), float(error), part.diagnostics | {"fraction_inside": fraction}
-    )
+    diagnostics = part.diagnostics | {"fraction_inside": fraction}
+    return Estimate(float(part.log_z - np.log(fraction)), float(error), diagnostics)

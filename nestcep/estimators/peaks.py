@@ -31,6 +31,5 @@ def laplace(model: Model | Target, samples: Any = None, *, seed: Seed = None) ->
     uncovered = posterior.weights @ (mixture.squared_radii(posterior.z).min(axis=0) > 25 + 4 * target.ndim)
     if uncovered > 0.02 or not check.diagnostics["pareto_k"] < PARETO_LIMIT:
         raise Declined("the posterior is far from Gaussian about its modes.")
-    return Estimate(
-        log_z, float(np.linalg.norm([log_z - check.log_z, check.log_z_err, uncovered])), {"modes": len(modes)}
-    )
+    error = np.linalg.norm([log_z - check.log_z, check.log_z_err, uncovered])
+    return Estimate(log_z, float(error), {"modes": len(modes)})

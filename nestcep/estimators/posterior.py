@@ -8,7 +8,7 @@ import numpy as np
 
 from nestcep.densities import Guide, adapt
 from nestcep.errors import Declined, InputError
-from nestcep.model import Model, Samples, Target, as_target
+from nestcep.model import Z_LIMIT, Model, Samples, Target, as_target
 from nestcep.numerics.weights import normalise, resample
 from nestcep.priors import Normal
 from nestcep.search.populations import explore_nested, usual_walkers
@@ -62,7 +62,7 @@ class Posterior:
             except Declined:
                 target = Target(_with_normal_prior(target.model, theta))
                 z = target.model.prior.to_normal(theta)
-            if not np.isfinite(z).all() or np.abs(z).max() > 37:
+            if not np.isfinite(z).all() or np.abs(z).max() > Z_LIMIT:
                 raise InputError("some samples lie outside the model's prior. Check the order of the columns.")
         return cls(target, *distinct(z), rng)
 

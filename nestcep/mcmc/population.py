@@ -56,7 +56,7 @@ class Population(Ensemble):
     def advance(self, factors: np.ndarray, size: int, max_steps: int) -> None:
         """Become `size` walkers on the present density. `factors` (n,) is its ratio to the one that they follow."""
         rows = np.flatnonzero(factors > 0)
-        # Copies of a walker that has not moved are one piece of evidence about the shape.
+        # Copies of a walker that has not moved tell nothing new about the shape, so they are fitted as one point.
         _, first, copy_of = np.unique(self.z[rows, 0], return_index=True, return_inverse=True)
         counts = np.bincount(copy_of, factors[rows] / factors.sum())
         kept = np.flatnonzero(counts > 1e-3 / len(rows))

@@ -78,15 +78,13 @@ class LinearGaussian:
 
     def log_likelihood(self, beta: np.ndarray) -> np.ndarray:
         """ln L at β (…, k), without the priors."""
-        from_peak, from_prior = (
-            (self._root @ beta[..., None])[..., 0] - self._pull,
-            (beta - self.prior[0]) / self.prior[1],
-        )
+        from_peak = (self._root @ beta[..., None])[..., 0] - self._pull
+        from_prior = (beta - self.prior[0]) / self.prior[1]
         return self._log_peak - (np.square(from_peak) - np.square(from_prior)).sum(axis=-1) / 2
 
 
 class Precision(NamedTuple):
-    """The same integral as the data see it: an inverse covariance diag(`diagonal`) − U Uᵀ, with U (rows, rank)."""
+    """The inverse covariance once linear parameters are integrated out: diag(`diagonal`) − U Uᵀ, U (rows, rank)."""
 
     diagonal: np.ndarray
     low_rank: np.ndarray

@@ -110,8 +110,9 @@ class Target:
     def _evaluate(self, z: np.ndarray, full: bool, rng: np.random.Generator | None) -> tuple[np.ndarray, np.ndarray]:
         collapsed = self.model.collapsed if full else None
         beta, log_l = np.zeros((len(z), len(collapsed.names) if collapsed else 0)), np.full(len(z), -np.inf)
-        reach = np.abs(z).max(axis=1)
-        inside, on_wall = reach < Z_LIMIT, reach[reach < Z_LIMIT] > Z_WALL
+        largest = np.abs(z).max(axis=1)
+        inside = largest < Z_LIMIT
+        on_wall = largest[inside] > Z_WALL
         if not inside.any():
             return beta, log_l
         theta = self.model.prior.from_normal(z[inside])

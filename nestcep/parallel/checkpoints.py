@@ -36,7 +36,7 @@ def same(first: np.ndarray, second: np.ndarray) -> bool:
 
 
 def _is_unchanged(model: Model, trail: Trail) -> bool:
-    """Whether the model still gives what it gave at its witnesses. New data show at the first few, and cost no more."""
+    """Whether ln L at the witness points is as it was. A few are tried first, so changed data cost few calls."""
     parts = slice(PROBES), slice(PROBES, None)
     return all(same(model.fingerprint(trail.witnesses[part]), trail.fingerprint[part]) for part in parts)
 
@@ -73,9 +73,8 @@ class Checkpoints(ExitStack):
     def stem(self, model: Model, *task: object) -> Path:
         """A name that changes with the task and settings, the priors and the parameters' order."""
         starts = [np.ravel(x) for x in (model.starts, model.check_starts) if x is not None]
-        numbers = " ".join(
-            f"{x:.9g}" for x in np.concatenate([model.prior.from_normal(probes(model)).ravel(), *starts])
-        )
+        values = np.concatenate([model.prior.from_normal(probes(model)).ravel(), *starts])
+        numbers = " ".join(f"{x:.9g}" for x in values)
         identity = (model.name, model.labels, model.all_names, model.periodic, model.n_data, model.prior.describe())
         return self.folder / digest(repr((__version__, *identity, *task)), numbers)
 
@@ -92,11 +91,9 @@ class Checkpoints(ExitStack):
             return None
         evidence = evidence_from_tree(tree["evidence"])
         samples = Samples.of(model, tree["z"], evidence.samples.array[:, model.ndim : len(model.all_names)])
-        return (
-            replace(evidence, samples=samples, trail=trail)
-            if same(_pointwise(model, samples), tree["pointwise"])
-            else None
-        )
+        if not same(_pointwise(model, samples), tree["pointwise"]):
+            return None
+        return replace(evidence, samples=samples, trail=trail)
 
     def keep(self, stem: Path, model: Model, evidence: Evidence) -> None:
         tree = {

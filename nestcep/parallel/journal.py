@@ -52,19 +52,18 @@ class Journal:
         self.witnesses: list[np.ndarray] = []
         self.saved_at, self.step = time.monotonic(), 64
         pages = []
-        for path in self._files():
+        paths = sorted(stem.parent.glob(f"{stem.name}.*.h5"))
+        for path in paths:
             try:
                 pages.append(decode(KIND, path))
             except InputError as error:
                 set_aside(path, error)
         rows = _spaced([page["witnesses"] for page in pages if len(page["witnesses"])], MAX_WITNESSES)
         if len(rows) and not still_holds(rows[:, :-1], rows[:, -1]):
-            self.discard()
+            for path in paths:
+                path.unlink(missing_ok=True)
         else:
             self.known = {(e["batch"], e["first"]): e["values"] for page in pages for e in page["entries"]}
-
-    def _files(self) -> list[Path]:
-        return sorted(self.stem.parent.glob(f"{self.stem.name}.*.h5"))
 
     def recording(self, function: Callable[..., Any], *, divisible: bool) -> Callable[..., Any]:
         """`function`, answered from the record where it can be."""
@@ -74,9 +73,8 @@ class Journal:
             while first < len(arrays[0]):
                 values = self.known.pop((batch, first), None)
                 if values is None:
-                    values = self._evaluate(
-                        function, [a[first : first + self.step if divisible else None] for a in arrays]
-                    )
+                    rows = slice(first, first + self.step if divisible else None)
+                    values = self._evaluate(function, [array[rows] for array in arrays])
                     self.unsaved.append({"batch": batch, "first": first, "values": values})
                 parts.append(values)
                 first += len(values[0] if isinstance(values, tuple | list) else values)
@@ -100,8 +98,3 @@ class Journal:
             page = encode(KIND, {"entries": self.unsaved, "witnesses": _spaced(self.witnesses, MAX_WITNESSES)})
             write_atomically(self.stem.with_name(f"{self.stem.name}.{secrets.token_hex(6)}.h5"), page)
         self.unsaved, self.witnesses, self.saved_at = [], [], time.monotonic()
-
-    def discard(self) -> None:
-        self.known = {}
-        for path in self._files():
-            path.unlink(missing_ok=True)

@@ -51,9 +51,8 @@ class Summary:
     @classmethod
     def mixing(cls, parts: Sequence[np.ndarray], shares: np.ndarray, draws: np.ndarray, unit: str = "") -> "Summary":
         """From each model's samples, its probability (models,), and draws (n, models) of those probabilities."""
-        weights = np.concatenate(
-            [np.full(len(part), share / len(part)) for part, share in zip(parts, shares, strict=True)]
-        )
+        sizes = [len(part) for part in parts]
+        weights = np.repeat(shares / sizes, sizes)
         means = np.tensordot(draws / draws.sum(axis=1, keepdims=True), [part.mean(axis=0) for part in parts], 1)
         return cls.of(np.concatenate(parts), weights, evidence_err=means.std(axis=0), unit=unit)
 
@@ -64,10 +63,10 @@ class Summary:
     def __repr__(self) -> str:
         if np.ndim(self.mean):
             return f"<Summary of {np.size(self.mean)} values: mean, sd, median, q16, q84, samples>"
-        condition = f" (in models that hold {self.probability:.1%} of the probability)"
-        return f"{with_error(self.mean, self.sd)} {self.unit}".rstrip() + (
-            condition if self.probability < 0.9995 else ""
-        )
+        text = f"{with_error(self.mean, self.sd)} {self.unit}".rstrip()
+        if self.probability < 0.9995:
+            text += f" (in models that hold {self.probability:.1%} of the probability)"
+        return text
 
 
 class Odds(float):

@@ -40,5 +40,5 @@ class Catalogue:
 
     @property
     def units(self) -> dict[str, str]:
-        """Of the quantities that any entry has."""
+        """The unit of each of the `quantities` that any entry has."""
         return {name: e.averaged[name]["unit"] for name in self.quantities for e in self.entries if name in e.averaged}

@@ -41,10 +41,8 @@ def decode(kind: str, path: Path) -> Any:
                 raise InputError(f"{path} is not a {kind}.")
             if file.attrs["version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was written by a newer nestcep. Upgrade to read it.")
-            return json.loads(
-                file["document"][()].tobytes(),
-                object_hook=lambda node: file[node["$dataset"]][()] if "$dataset" in node else node,
-            )
+            document = file["document"][()].tobytes()
+            return json.loads(document, object_hook=lambda x: file[x["$dataset"]][()] if "$dataset" in x else x)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file. Give the folder that a command or save() wrote.") from None
     except (OSError, KeyError, RuntimeError, json.JSONDecodeError) as error:

@@ -28,7 +28,7 @@ def fit_to_tree(fit: ModelFit) -> dict[str, Any]:
 
 
 def _fit_from_tree(tree: dict[str, Any]) -> ModelFit:
-    """Format version 2 also gave such a fit an evidence's fields, all of them empty."""
+    """A fit with no evidence. In format version 2 it also has an evidence's fields, which are empty and ignored."""
     parts = {field.name: tree[field.name] for field in fields(ModelFit) if field.name not in UNSTORED}
     parts["samples"] = Samples(**tree["samples"])
     return ModelFit(**parts)
@@ -37,12 +37,8 @@ def _fit_from_tree(tree: dict[str, Any]) -> ModelFit:
 def evidence_from_tree(tree: dict[str, Any]) -> Evidence:
     rounds = [Round(**r | {"estimates": {k: Estimate(**e) for k, e in r["estimates"].items()}}) for r in tree["rounds"]]
     scores = {name: Score(**score) for name, score in tree["scores"].items()}
-    built: dict[str, Any] = {
-        "rounds": rounds,
-        "samples": Samples(**tree["samples"]),
-        "run": tree["run"] and NestedRun(**tree["run"]),
-        "scores": scores,
-    }
+    run = tree["run"] and NestedRun(**tree["run"])
+    built: dict[str, Any] = {"rounds": rounds, "samples": Samples(**tree["samples"]), "run": run, "scores": scores}
     return Evidence(**tree | built)
 
 

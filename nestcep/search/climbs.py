@@ -13,8 +13,8 @@ import numpy as np
 from nestcep.errors import OutOfCalls
 from nestcep.model import Target
 
-# Which of the points z (n, ndim), of heights (n,), need climb no further.
-Arrived = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# Says which of the points z (n, ndim), of heights (n,), lie on a known peak or within a guide's reach.
+Reached = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # The finite differences that are tried, in z. The first suits a smooth likelihood in double precision.
 DIFFERENCES = 1e-8 * 4.0 ** np.arange(13)
 # Near a peak the slopes are smaller than where the differences were tried, so noisy ones need this margin.
@@ -95,12 +95,7 @@ def choose_differences(target: Target, z: np.ndarray, log_l: np.ndarray) -> np.n
 
 
 def climb_together(
-    target: Target,
-    z: np.ndarray,
-    differences: np.ndarray,
-    *,
-    arrived: Arrived | None = None,
-    first_step: float = FIRST_STEP,
+    target: Target, z: np.ndarray, differences: np.ndarray, *, arrived: Reached, first_step: float = FIRST_STEP
 ) -> Ends:
     """Maximise ln L − z² / 2 from each of the points z (n, ndim), as far as the calls allow.
 
@@ -116,7 +111,8 @@ def climb_together(
 def climb_to_the_top(target: Target, z: np.ndarray, covariances: np.ndarray, differences: np.ndarray) -> Ends:
     """Maximise ln L alone, to a few millionths of the peak's width, from posterior peaks z (n, ndim) of known shape."""
     climbers = _Climbers(target, z, differences, LONGEST_STEP)
-    climbers.tolerance, climbers.prior_weight, climbers.matrices[:, 0] = TOP_TOLERANCE, 0.0, covariances
+    climbers.tolerance, climbers.prior_weight = TOP_TOLERANCE, 0.0
+    climbers.matrices[:, 0] = covariances
     return climbers.run(None, 25 + 2 * target.ndim)
 
 
@@ -136,7 +132,8 @@ class _Climbers:
     STATE = "rows z log_l gradient free felt matrices scale stalls start base direction length gains trials"
 
     def __init__(self, target: Target, z: np.ndarray, differences: np.ndarray, first_step: float) -> None:
-        self.target, self.differences, self.tolerance, self.prior_weight = target, differences, TOLERANCE, 1.0
+        self.target, self.differences = target, differences
+        self.tolerance, self.prior_weight = TOLERANCE, 1.0
         size, ndim = z.shape
         self.first_step = max(first_step, 2 * float(np.linalg.norm(differences)))
         self.fresh = np.array([np.eye(ndim), np.zeros((ndim, ndim))])
@@ -150,7 +147,7 @@ class _Climbers:
         self.start, self.direction = np.zeros((2, size, ndim))
         self.base, self.length, self.gains, self.trials = np.zeros((4, size))
 
-    def run(self, arrived: Arrived | None, turns: int) -> Ends:
+    def run(self, arrived: Reached | None, turns: int) -> Ends:
         finished = False
         with suppress(OutOfCalls):
             self.log_l = self.target.log_l(self.z)
@@ -169,8 +166,8 @@ class _Climbers:
     def _height(self, z: np.ndarray, log_l: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
         return log_l - self.prior_weight / 2 * np.einsum("ij,ij->i", z * self.felt[rows], z)
 
-    def _turn(self, arrived: Arrived | None) -> None:
-        """A climb whose gradient this sets to zero has ended."""
+    def _turn(self, arrived: Reached | None) -> None:
+        """Advance every climb by one trial point. A climb that has ended is marked by a gradient of zero."""
         if not len(rows := self._try_lines()):
             return
         stalled = self.gains[rows] < self.tolerance
@@ -178,7 +175,8 @@ class _Climbers:
         done = self.stalls[rows] > 2
         if arrived is not None:
             done |= arrived(self.z[rows], self._height(self.z[rows], self.log_l[rows], rows))
-        self.gradient[rows[done]], rows, stalled = 0, rows[~done], stalled[~done]
+        self.gradient[rows[done]] = 0
+        rows, stalled = rows[~done], stalled[~done]
         moved = rows[self.gains[rows] > 0]
         before = self.gradient[moved]
         self._measure_gradient(moved)
@@ -188,7 +186,7 @@ class _Climbers:
         self._aim(rows)
 
     def _measure_gradient(self, rows: np.ndarray) -> None:
-        """The prior pulls only on coordinates that ln L feels, or a discrete parameter would drift off its value."""
+        """By forward differences. The prior's slope is left out where ln L is flat, or discrete values would drift."""
         z = self.z[rows]
         rise = along_axes(self.target.log_l, z, np.broadcast_to(self.differences, z.shape)) - self.log_l[rows, None]
         self.felt[rows] |= rise != 0

@@ -19,7 +19,7 @@ REACH = 0.003
 FEWEST_CLIMBS = round(3 / REACH)
 # One run in twenty would miss a basin at that limit. So while climbs are cheap, up to this many are made.
 AMPLE_CLIMBS, AMPLE_CALLS = 3000, 600_000
-# A heavy peak that few searches reached may have a fellow that none did, so searching goes on until this many have.
+# If few searches reached a heavy peak, a similar one may have been missed. Searching goes on until this many reach it.
 FINDERS = 8
 MAX_CLIMBS, MAX_CLIMB_CALLS = 24_000, 8_000_000
 MAX_SWEEPS, MAX_SCAN_CALLS = 100, 12_000_000
@@ -37,6 +37,13 @@ RARELY_POSSIBLE = 0.01
 CALLS_PER_WALKER, FEWEST_WALKERS, SURVEY_WALKERS = 27, 40, 200
 # Later rounds have larger populations, up to this many times the first.
 MAX_GROWTH = 3
+# The shares of the remaining calls that a step may take, so that some are left for the steps after it.
+SURVEY_CLIMB_SHARE, EARLY_CLIMB_SHARE, EARLY_SCAN_SHARE, DRAW_SHARE, SWEEP_SHARE = 0.5, 0.3, 0.6, 0.6, 0.9
+# A wave of climbs is sized for one share of its step's calls, and stopped at another of all that remain. The rest is
+# for measuring the peaks that it finds. The first wave has less, since the cost of a climb is then only a guess.
+FIRST_WAVE_SHARES, WAVE_SHARES = (0.4, 0.7), (0.8, 0.9)
+# The populations leave this multiple of the needed climbs' cost, unless they would then have under this share.
+CLIMB_MARGIN, LEAST_POPULATION_SHARE = 1.3, 0.2
 
 
 class GeneralSearch(Search):
@@ -48,10 +55,11 @@ class GeneralSearch(Search):
         self.scans: list[scans.Scan] | None = None
         self.swept: set[int] = set()
         self.scan_calls, self.rugged = 0, False
-        self.given: list[int] = []
-        self._unstuck, self._floor = False, 0.0
+        self.given: list[int] = []  # the finders that stand for the user's `starts` and `check_starts`
+        self._stalls_retried, self._floor = False, 0.0
         self._starts, self._drawing = np.empty((0, target.ndim)), True
-        self._effort, self._populations = 1, list[str]()
+        self._effort = 1
+        self._populations: list[str] = []
         self.landscape.familiar = self._is_familiar
 
     @property
@@ -59,24 +67,24 @@ class GeneralSearch(Search):
         return min(3 * min(self.possible_share / RARELY_POSSIBLE, 1) / max(self.climbs, 1e-9), 1.0)
 
     def survey(self) -> list[str]:
-        """A missed mode would get the model dismissed, so the climbs are stinted only if it has starts."""
+        """A model whose mode is missed may be dismissed as negligible, so only one with `starts` gets few climbs."""
         self._follow_starts()
-        self._climb_to(FEW_CLIMBS, 0.5)
+        self._climb_to(FEW_CLIMBS, SURVEY_CLIMB_SHARE)
         if not self.given:
             self._run_population("nested sampling", 0, SURVEY_WALKERS, self.target.remaining / 2)
             self._climb_to(int(np.clip(SURVEY_CALLS / self._climb_cost, FEWEST_CLIMBS / 3, FEWEST_CLIMBS)), 1)
-        seldom = any(len(self.landscape.finders_of(index)) < 2 for index in self._insecure())
+        seldom = any(len(self.landscape.finders_of(index)) < 2 for index in self._seldom_reached_peaks())
         if seldom or self._is_scattered():
             return ["the climbs end on too many different peaks for a coarse run"]
         return []
 
     def deepen(self, effort: int) -> None:
-        """Under a budget, what comes first here is served first."""
+        """Climb, scan, run the populations, and climb again. Under a budget, earlier steps get their calls first."""
         self._effort, self._populations = effort, []
         if not len(self.landscape.ends):
             self._follow_starts()
-        self._climb_to(EARLY_CLIMBS, 0.3)
-        self._scan(0.6)
+        self._climb_to(EARLY_CLIMBS, EARLY_CLIMB_SHARE)
+        self._scan(EARLY_SCAN_SHARE)
         self._run_populations()
         self._climb_to(FEWEST_CLIMBS * effort, 1)
         self.extend()
@@ -87,16 +95,16 @@ class GeneralSearch(Search):
         self._climb_to(FEWEST_CLIMBS, 1)
         if not self._populations_ended():
             self._run_populations()
-        if self.reach <= REACH and not self._unstuck:
+        if self.reach <= REACH and not self._stalls_retried:
             with suppress(OutOfCalls):
                 self._floor = leave_the_floor(self)
                 climb_again_where_rough(self.landscape)
-                self._unstuck = True
+                self._stalls_retried = True
             self.landscape.examine()
         while True:
             self._scan(1)
             wanted = min(AMPLE_CLIMBS, AMPLE_CALLS / self._climb_cost)
-            if self._insecure() and self.climb_calls < MAX_CLIMB_CALLS:
+            if self._seldom_reached_peaks() and self.climb_calls < MAX_CLIMB_CALLS:
                 wanted = min(2 * self.climbs, MAX_CLIMBS)
             if wanted < 1.1 * self.climbs or not self._climb_to(int(wanted), 1):
                 break
@@ -111,17 +119,14 @@ class GeneralSearch(Search):
             doubts.append("the two population searches could not be finished")
         if self._floor < STANDS_FOR_IMPOSSIBLE:
             doubts.append(f"ln L is {self._floor:g} at every draw from the prior, which may stand for -inf")
-        if (
-            not self.landscape.examined
-            or (self.reach <= REACH and not self._unstuck)
-            or (self.scans is None and self._is_scattered())
-        ):
+        retries_due = self.reach <= REACH and not self._stalls_retried
+        if not self.landscape.examined or retries_due or (self.scans is None and self._is_scattered()):
             doubts.append("not all of the climbs' peaks could be examined")
         if self.scans and len(self.swept) < FINDERS:
             names = ", ".join(self.target.model.names[scan.column] for scan in self.scans)
             doubts.append(f"the likelihood has too many narrow peaks in {names} to scan them all")
-        elif insecure := self._insecure():
-            fewest = min(len(self.landscape.finders_of(index)) for index in insecure)
+        elif seldom := self._seldom_reached_peaks():
+            fewest = min(len(self.landscape.finders_of(index)) for index in seldom)
             doubts.append(f"only {fewest} search(es) reached a heavy peak, so there may be others like it")
         return doubts
 
@@ -143,13 +148,13 @@ class GeneralSearch(Search):
         limit = target.calls + share * target.remaining
         with suppress(OutOfCalls):
             while self.climbs < total:
-                # The rest of the calls are kept for the peaks that these climbs find.
-                affordable = (0.8 if self.climbs else 0.4) * (limit - target.calls) / self._climb_cost
-                size = int(min(total - self.climbs, max(FIRST_WAVE, 7 * self.climbs), max(affordable, not self.climbs)))
+                planned_share, allowed_share = WAVE_SHARES if self.climbs else FIRST_WAVE_SHARES
+                affordable = max(planned_share * (limit - target.calls) / self._climb_cost, 0 if self.climbs else 1)
+                size = int(min(total - self.climbs, max(FIRST_WAVE, 7 * self.climbs), affordable))
                 before = target.calls
                 if size < 1 or not len(z := self._next_starts(size)):
                     break
-                with target.allowing(0.9 * target.remaining if self.climbs else 0.7 * target.remaining):
+                with target.allowing(allowed_share * target.remaining):
                     ends = self.landscape.climb(z, self.new_finders(len(z)))
                 self.climbs += int(ends.finished.sum())
                 self.climb_calls += target.calls - before
@@ -163,7 +168,7 @@ class GeneralSearch(Search):
         """Up to `size` new prior draws of non-zero likelihood."""
         if len(self._starts) < size and self._drawing:
             wanted = max(size - len(self._starts), FIRST_WAVE)
-            with self.target.allowing(0.6 * self.target.remaining):
+            with self.target.allowing(DRAW_SHARE * self.target.remaining):
                 drawn, log_share = draw_possible(self.target, int(wanted / max(self.possible_share, 0.25)), self.rng, 1)
             self._starts, self.possible_share = np.vstack([self._starts, drawn.z]), float(np.exp(log_share))
             # Where so little of the prior is possible, more draws would cost millions of calls and add few starts.
@@ -171,29 +176,26 @@ class GeneralSearch(Search):
         starts, self._starts = self._starts[:size], self._starts[size:]
         return starts
 
-    def _insecure(self) -> list[int]:
+    def _seldom_reached_peaks(self) -> list[int]:
         """The heavy peaks that too few searches have reached, unless they are only bumps on one that enough have."""
         # On a ridge or a shell the peaks hold little of the evidence, and the populations know the whole better.
         landscape = self.landscape
         whole = min((cloud.log_z for clouds in self.clouds for cloud in clouds), default=-np.inf)
         least = whole - landscape.symmetry.log_copies + np.log(HEAVY)
         heavy = [index for index in landscape.heavy() if landscape.peaks[index].log_mass > least]
-        secure = [landscape.peaks[index] for index in heavy if self._is_secure(index)]
-        reached = [reached_by(Guide(peak.shape, peak.warp), peak.log_mass) for peak in secure]
-        return [
-            index
-            for index, peak in ((index, landscape.peaks[index]) for index in heavy)
-            if not any(peak is other for other in secure)
-            and not any(reaches(peak.z[None], np.array([peak.true_height]))[0] for reaches in reached)
-        ]
+        well_reached = {index: landscape.peaks[index] for index in heavy if self._is_well_reached(index)}
+        tests = [reached_by(Guide(peak.shape, peak.warp), peak.log_mass) for peak in well_reached.values()]
+        others = {index: landscape.peaks[index] for index in heavy if index not in well_reached}
+        return [index for index, peak in others.items() if not any(peak.passes(test) for test in tests)]
 
-    def _is_secure(self, index: int) -> bool:
-        """Climbs cannot work on plateaus, so it is enough that both populations are there, unless the likelihood is
-        rugged: then they often settle on the same false peak. The user's two sets of starts count likewise."""
+    def _is_well_reached(self, index: int) -> bool:
+        """Whether `FINDERS` searches reached a peak, or both of the user's sets of starts, or both populations.
+
+        Populations count because climbs fail on plateaus, but not if ln L is rugged: they often share a false peak."""
         finders, peak = self.landscape.finders_of(index), self.landscape.peaks[index]
         if len(finders) >= FINDERS or np.isin(self.given, finders).sum() == len(SIDES):
             return True
-        return bool(self._is_familiar(peak.z[None], np.array([peak.true_height]))[0])
+        return peak.passes(self._is_familiar)
 
     def _is_familiar(self, z: np.ndarray, heights: np.ndarray) -> np.ndarray:
         return self.populations_reach(z, heights) & (not self.rugged)
@@ -208,19 +210,19 @@ class GeneralSearch(Search):
         )
 
     def _scan(self, share: float) -> None:
-        """Sweep the rugged parameters from the ends of different climbs, until the heavy peaks are secure."""
+        """Sweep the rugged parameters from the ends of different climbs, until the heavy peaks are well reached."""
         target, landscape, before = self.target, self.landscape, self.target.calls
         with suppress(OutOfCalls), target.allowing(share * target.remaining):
             if not self.scans and self._is_scattered():
                 self.scans = scans.plan_scans(landscape)
-            while self.scans and (len(self.swept) < FINDERS * self._effort or self._insecure()):
+            while self.scans and (len(self.swept) < FINDERS * self._effort or self._seldom_reached_peaks()):
                 spent, needed = self.scan_calls + target.calls - before, scans.cost(self.scans)
-                if len(self.swept) == MAX_SWEEPS or needed > min(MAX_SCAN_CALLS - spent, 0.9 * target.remaining):
+                allowed = min(MAX_SCAN_CALLS - spent, SWEEP_SHARE * target.remaining)
+                if len(self.swept) == MAX_SWEEPS or needed > allowed:
                     break
                 # By turns: the best of a few ends, which is likely to hold a signal; and any end at all.
-                unused = np.flatnonzero(
-                    ~np.isin(landscape.finders, list(self.swept)) & (landscape.ends.height > -np.inf)
-                )
+                used = np.isin(landscape.finders, list(self.swept))
+                unused = np.flatnonzero(~used & (landscape.ends.height > -np.inf))
                 if not len(rows := self.rng.permutation(unused)[: 1 if len(self.swept) % 2 else FINDERS]):
                     break
                 row = int(rows[landscape.ends.height[rows].argmax()])
@@ -235,11 +237,12 @@ class GeneralSearch(Search):
         return all(any(cloud.complete for cloud in clouds) for clouds in self.clouds)
 
     def _run_populations(self) -> None:
-        """They get what the needed climbs leave, or half of the calls if those climbs are out of reach anyway."""
-        left = self.target.remaining - 1.3 * max(FEWEST_CLIMBS - self.climbs, 0) * self._climb_cost
-        calls = (left if left > 0.2 * self.target.remaining else 0.5 * self.target.remaining) / 2.2
+        """Run a population for each side, with the calls that the needed climbs leave, or else half of the calls."""
+        remaining = self.target.remaining
+        left = remaining - CLIMB_MARGIN * max(FEWEST_CLIMBS - self.climbs, 0) * self._climb_cost
+        calls = (left if left > LEAST_POPULATION_SHARE * remaining else remaining / 2) / 2.2  # a little under half each
         # The kinds swap sides from round to round, so each side comes to have both.
-        for side, kind in zip(SIDES, list(POPULATIONS)[:: -1 if len(self.clouds[0]) % 2 else 1], strict=True):
+        for side, kind in enumerate(reversed(POPULATIONS) if len(self.clouds[0]) % 2 else POPULATIONS):
             self._run_population(kind, side, usual_walkers(self.target.ndim) * min(self._effort, MAX_GROWTH), calls)
 
     def _run_population(self, kind: str, side: int, walkers: int, calls: float) -> None:

@@ -15,6 +15,8 @@ SIDES = (0, 1)
 CLOUD_CLIMBS = 4
 # A budget is tight if it leaves fewer calls than this for each start and parameter.
 TIGHT = 200
+# Climbs from given points may take this share of the remaining calls. The rest is for measuring their peaks.
+FOLLOW_SHARE = 0.6
 
 
 class Search(ABC):
@@ -58,7 +60,7 @@ class Search(ABC):
         """Spend the allowed calls on whatever is still to be done, if the search can be taken up again."""
 
     def new_finders(self, count: int, side: int | None = None) -> np.ndarray:
-        """Numbers for so many new searches, on one side or on each in turn."""
+        """Numbers (count,) for new searches: even on side 0 and odd on side 1. With no `side`, they alternate."""
         first, self._last_finder = self._last_finder, self._last_finder + 2 * count
         return first + 2 * np.arange(count) + (np.arange(count) % 2 if side is None else side)
 
@@ -67,7 +69,7 @@ class Search(ABC):
         finder = int(self.new_finders(1, side)[0])
         # Under a tight budget one start goes first, so that at least its peak is measured.
         for part in np.split(z, [1]) if self.target.remaining < TIGHT * z.size else [z]:
-            with self.target.allowing(0.6 * self.target.remaining):
+            with self.target.allowing(FOLLOW_SHARE * self.target.remaining):
                 self.landscape.climb(part, finder)
             self.landscape.examine()
         return finder
@@ -83,7 +85,7 @@ class Search(ABC):
         self.follow(cloud.z[resample(cloud.weights, CLOUD_CLIMBS, self.rng)], side)
 
     def guide_to(self, cloud: Cloud) -> Density:
-        """A guide to a population's points once folded, which is fitted only once for each symmetry."""
+        """A guide to a population's points, folded by the current symmetry. It is fitted once for each symmetry."""
         symmetry = self.landscape.symmetry
         if (key := (id(cloud), id(symmetry))) not in self._fits:
             self._fits[key] = symmetry, cloud.guide(self.target.model.periodic, self.rng, symmetry)

@@ -1,6 +1,5 @@
 """The peaks that a model's climbs have found, and which climbs found each."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -11,12 +10,13 @@ from nestcep.densities import Blend, Density, Guide, Mixture, Pinned, Symmetrise
 from nestcep.errors import OutOfCalls
 from nestcep.model import Target
 from nestcep.numerics.weights import LOG_2PI, log_sum, normalise
-from nestcep.search.climbs import DIFFERENCES, FIRST_STEP, Ends, choose_differences, climb_to_the_top, climb_together
+from nestcep.search import climbs
+from nestcep.search.climbs import DIFFERENCES, FIRST_STEP, Ends, Reached, choose_differences
 from nestcep.search.necks import follow_neck
 from nestcep.search.peaks import Peak, measure_peak
 from nestcep.search.symmetries import find_symmetry, same_values
 
-# A peak is heavy above this share of the evidence, and may be left out of a guide below the second.
+# A peak is heavy above the first share of the evidence. Below the second it is slight, and a guide may leave it out.
 HEAVY, SLIGHT = 0.01, 1e-5
 # Ends are measured from the most promising down, until this many in a row have been slight.
 PATIENCE = 10
@@ -29,8 +29,6 @@ PEAK_INFLATION = 0.6
 # A guide does not reach the places where the posterior is over this many times as dense as it is. A region there
 # that holds a hundredth of Z gets about one of 30,000 draws. A larger batch reaches further in proportion.
 UNREACHED_RATIO = 300.0
-# Which of the points z (n, ndim), of heights (n,), a guide reaches.
-Reached = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Landscape:
@@ -66,9 +64,8 @@ class Landscape:
     def heavy(self, share: float = HEAVY) -> list[int]:
         """The indices of the peaks that hold over this share, the heaviest first."""
         least = self.log_z + np.log(share)
-        return sorted(
-            (i for i, p in enumerate(self.peaks) if p.log_mass > least), key=lambda i: -self.peaks[i].log_mass
-        )
+        indices = [index for index, peak in enumerate(self.peaks) if peak.log_mass > least]
+        return sorted(indices, key=lambda index: -self.peaks[index].log_mass)
 
     def finders_of(self, index: int) -> np.ndarray:
         return np.unique(self.finders[self.owners == index])
@@ -82,7 +79,7 @@ class Landscape:
     ) -> Ends:
         """Climb from the points z (n, ndim), as far as the calls allow."""
         differences = self.differences(z) if differences is None else differences
-        ends = climb_together(self.target, z, differences, arrived=self._has_arrived, first_step=first_step)
+        ends = climbs.climb_together(self.target, z, differences, arrived=self._has_arrived, first_step=first_step)
         self._add(ends, finders)
         return ends
 
@@ -121,19 +118,20 @@ class Landscape:
             self.examined = True
 
     def _measure(self, most: int) -> None:
-        if not self._holds(self.symmetry, self._claimed):
+        if not self._symmetry_holds(self.symmetry, self._claimed):
             # It holds for some modes only, and folding would hide the others. So all is examined anew without it.
             self.symmetry, self._symmetry_mass, self._claimed = Symmetry(), np.inf, 0
             self.ends, self.peaks, self._neck_heights = replace(self.ends, z=self.unfolded), [], []
             self.owners = np.full(len(self.ends), UNOWNED)
-        for index in range(len(self.peaks) if self._claimed < len(self.ends) else 0):
-            self._claim(index, self._claimed)
+        if self._claimed < len(self.ends):
+            for index in range(len(self.peaks)):
+                self._claim(index, self._claimed)
         self._claimed = len(self.ends)
         idle, familiar = 0, np.zeros(len(self.ends), bool)
         if self.familiar is not None and len(rows := np.flatnonzero(self.owners == UNOWNED)):
             familiar[rows] = self.familiar(self.ends.z[rows], self.ends.height[rows])
         for turn in count():
-            while waiting := [index for index in self._chief() if not self.peaks[index].followed]:
+            while waiting := [index for index in self._chief_peaks() if not self.peaks[index].followed]:
                 self._follow_hints(waiting[0])
             # No peak is much wider than the prior, so an end's height bounds its evidence.
             promising = (self.owners == UNOWNED) & (self.ends.height > self.log_z + np.log(SLIGHT))
@@ -144,12 +142,13 @@ class Landscape:
             # By turns the highest end, and the one with the most evidence by the climb's own rough measure.
             row = rows[np.argmax(self.ends.height[rows] + (self.ends.log_volume[rows] if turn % 2 else 0))]
             peak = measure_peak(self.target, self.ends.z[row], self.ends.height[row], self.rng)
-            known, self.owners[row] = len(self.peaks), self._enter(peak)
+            known, self.owners[row] = len(self.peaks), self._add_peak(peak)
             idle = 0 if len(self.peaks) > known and peak.log_mass > self.log_z + np.log(SLIGHT) else idle + 1
 
-    def _enter(self, peak: Peak) -> int:
+    def _add_peak(self, peak: Peak) -> int:
         """Add a peak, unless it is a known one or a copy of one, and return its index."""
-        centre, height, shape = self.symmetry.fold(peak.z[None])[0], peak.height, self.symmetry.fold_mixture(peak.shape)
+        centre, height = self.symmetry.fold(peak.z[None])[0], peak.height
+        shape = self.symmetry.fold_mixture(peak.shape)
         if (neck := peak.neck) is None:
             peak = replace(peak, z=centre, shape=shape)
         else:  # its tip is ill defined, but its bulk is not
@@ -161,7 +160,7 @@ class Landscape:
         self._claim(len(self.peaks) - 1)
         return len(self.peaks) - 1
 
-    def _chief(self) -> list[int]:
+    def _chief_peaks(self) -> list[int]:
         """The indices of the highest peak and the heavy ones, whose hints are worth following."""
         highest = [max(range(len(self.peaks)), key=lambda index: self.peaks[index].height)] if self.peaks else []
         return list(dict.fromkeys(highest + self.heavy()))
@@ -178,29 +177,29 @@ class Landscape:
             symmetry, self._symmetry_mass = find_symmetry(self.target, peak, self.rng), peak.log_mass
         self.peaks[index] = replace(peak, followed=True)
         self._claim(index)
-        if symmetry.cube_size and symmetry.log_copies >= self.symmetry.log_copies and self._holds(symmetry, 0):
+        if symmetry.cube_size and symmetry.log_copies >= self.symmetry.log_copies and self._symmetry_holds(symmetry, 0):
             self._fold_by(symmetry)
         elif peak.neck is not None:
             self._fold_by(self.symmetry)
 
-    def _holds(self, symmetry: Symmetry, first: int) -> bool:
+    def _symmetry_holds(self, symmetry: Symmetry, first: int) -> bool:
         """Whether ln L is the same at each end from the `first` on that could matter, and at its folded copy."""
         z = self.unfolded[first:][self.ends.height[first:] > self.log_z + np.log(SLIGHT)]
         moved = ((folded := symmetry.fold(z)) != z).any(axis=1)
         return bool(same_values(self.target.log_l(z[moved]), self.target.log_l(folded[moved])).all())
 
     def _find_spikes(self) -> bool:
-        """Climbs stop short of the very top of ln L, and the prior pulls them aside. A spike may sit there.
+        """Climb on from the chief peaks to the maximum of ln L alone. Returns whether that found a narrow spike.
 
-        Every climb that reached the peak would have gone on in this way, so they all count as the spike's finders.
-        Returns whether any spike was found.
+        Ordinary climbs stop short of that maximum, and the prior pulls them aside. Any climb that reached the peak
+        would have gone on in the same way, so they all count as the spike's finders.
         """
-        if not (chosen := [index for index in self._chief() if not self.peaks[index].topped]):
+        if not (chosen := [index for index in self._chief_peaks() if not self.peaks[index].topped]):
             return False
         z = np.array([self.peaks[index].z for index in chosen])
         shapes = (self.peaks[index].shape for index in chosen)
         covariances = np.array([shape.covariances[shape.log_heights.argmax()] for shape in shapes])
-        tops = climb_to_the_top(self.target, z, covariances, self.differences(z))
+        tops = climbs.climb_to_the_top(self.target, z, covariances, self.differences(z))
         if not tops.finished.all():
             raise OutOfCalls
         before, after = np.maximum([self.target.log_p(z), self.target.log_p(tops.z)], -1e300)
@@ -221,7 +220,7 @@ class Landscape:
         self.ends = replace(self.ends, z=symmetry.fold(self.unfolded))
         self.peaks, self.owners = [], np.full(len(self.ends), UNOWNED)
         for old in sorted(kept, key=lambda index: (peaks[index].neck is None, -peaks[index].height)):
-            self.owners[owners == old] = self._enter(peaks[old])
+            self.owners[owners == old] = self._add_peak(peaks[old])
 
     def pinned(self, side: int | None = None) -> list[Pinned]:
         """Guides to the peaks that a side may know of: those that it found, and those that were found twice.
@@ -266,10 +265,8 @@ class Landscape:
         """A rough ln of the evidence in the measured peaks, and the slices of necks, that are not `reached`."""
         log_masses = [np.array([-np.inf])]
         if plain := [peak for peak in self.peaks if peak.neck is None]:
-            z, heights, masses = (
-                np.array([getattr(p, name) for p in plain]) for name in ("z", "true_height", "log_mass")
-            )
-            log_masses.append(masses[~reached(z, heights)])
+            beyond = ~reached(np.array([peak.z for peak in plain]), np.array([peak.true_height for peak in plain]))
+            log_masses.append(np.array([peak.log_mass for peak in plain])[beyond])
         for peak in self.peaks:
             if peak.neck is not None:
                 beyond = peak.shape.weights[~reached(peak.neck.centres, peak.neck.heights)]
@@ -286,7 +283,7 @@ class Landscape:
         return max(shares)
 
     def log_mass_unexamined(self, reached: Reached) -> float:
-        """The same for the ends that were too many to examine, by the climbs' own very rough measure."""
+        """A very rough ln of the evidence at the ends that were too many to examine, and are not `reached`."""
         rows = np.flatnonzero((self.owners == UNOWNED) & (self.ends.height > -np.inf) & self.crowded)
         # Ends of the same height are most likely on the same peak.
         rows = rows[np.unique(self.ends.height[rows].round(2), return_index=True)[1]]
@@ -295,7 +292,7 @@ class Landscape:
 
 
 def reached_by(guide: Density, log_z: float) -> Reached:
-    """Which points a guide reaches, if the evidence is about exp(`log_z`)."""
+    """A test of which points have L π / Z < `UNREACHED_RATIO` q, where q is the guide and ln Z is about `log_z`."""
 
     def reached(z: np.ndarray, heights: np.ndarray) -> np.ndarray:
         return heights - z.shape[1] * LOG_2PI / 2 - log_z < guide.log_density(z) + np.log(UNREACHED_RATIO)

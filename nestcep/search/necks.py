@@ -6,7 +6,7 @@ population searches cut it off. So the neck is cut into slices, and each gets La
 several funnels, each is cut while the others' parameters are held where those have most of their evidence.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,32 +55,23 @@ def follow_neck(target: Target, peak: Peak, rng: np.random.Generator) -> Peak:
     smooth = np.flatnonzero(np.array(nudged) != level)
     flares = np.zeros(target.ndim)
     flares[smooth] = [_flare(target, peak, column, smooth[smooth != column]) for column in smooth.tolist()]
-    columns = [
-        int(c) for c in np.argsort(-np.abs(flares))[: min(MAX_FUNNELS, len(smooth) // 2)] if abs(flares[c]) > FLARE
-    ]
+    strongest = np.argsort(-np.abs(flares))[: min(MAX_FUNNELS, len(smooth) // 2)]
+    columns = [int(column) for column in strongest if abs(flares[column]) > FLARE]
+    outwards = np.sign(flares) * np.minimum(peak.widths, LONGEST_STRIDE)
     while columns:
-        warp = Unbending(
-            columns=tuple(
-                c for c in _uniform_columns(target) if c in smooth and c not in columns and peak.widths[c] < THIN
-            )
-        )
-        funnels = _Funnels(
-            target,
-            warp,
-            columns,
-            np.setdiff1d(smooth, columns),
-            np.sign(flares) * np.minimum(peak.widths, LONGEST_STRIDE),
-        )
+        across = np.setdiff1d(smooth, columns)
+        thin = tuple(column for column in _uniform_columns(target) if column in across and peak.widths[column] < THIN)
+        funnels = _Funnels(target, Unbending(columns=thin), columns, across, outwards)
         necks = funnels.cut_all(peak.z)
         if len(tapering := [column for column in columns if funnels.tapers(necks.get(column, []))]) == len(columns):
             # Laplace's approximation is rough where the slices are not Gaussian.
             return weighed(target, funnels.joined(peak, necks), rng)
-        columns = tapering or columns[: len(columns) > 1]
+        columns = tapering or (columns[:1] if len(columns) > 1 else [])
     return peak
 
 
 def _uniform_columns(target: Target) -> list[int]:
-    """Those whose parameter is a straight line in its coordinate of the unit cube."""
+    """The columns whose prior is uniform, so that the parameter is linear in its coordinate of the unit cube."""
     steps = np.diff(target.model.prior_transform(np.outer([0.2, 0.4, 0.6, 0.8], np.ones(target.ndim))), axis=0)
     return np.flatnonzero(np.ptp(steps, axis=0) < 1e-9 * np.abs(steps[0])).tolist()
 
@@ -98,17 +89,18 @@ def _flare(target: Target, peak: Peak, column: int, others: np.ndarray) -> float
     return float(np.nansum(log_widths[1] - log_widths[0]))
 
 
+@dataclass
 class _Funnels:
     """Funnels along some `columns`, in the coordinates of a `warp` that leaves those columns as they are.
 
     Slices run `across` some other columns. `outwards` (ndim,) holds a first step along each funnel, towards its mouth.
     """
 
-    def __init__(
-        self, target: Target, warp: Warp, columns: list[int], across: np.ndarray, outwards: np.ndarray
-    ) -> None:
-        self.target, self.warp, self.columns, self.outwards = target, warp, columns, outwards
-        self.across = across
+    target: Target
+    warp: Warp
+    columns: list[int]
+    across: np.ndarray
+    outwards: np.ndarray
 
     def _log_p(self, y: np.ndarray) -> np.ndarray:
         z = self.warp.backward(y)
@@ -118,7 +110,7 @@ class _Funnels:
         return reaches(self._log_p, z).mean(axis=0)[self.across]
 
     def _cut(self, z: np.ndarray, axes: np.ndarray) -> Slice | None:
-        """None if the slice is too thin to measure, or leans on a wall."""
+        """The slice through z, by Newton's method. None if it is too thin to measure, or leans on a wall."""
         z, across = z.copy(), self.across
         mode = climb(holding(self._log_p, z, across), z[across], iterations=8, axes=axes, tolerance=0.3)
         widths = np.sqrt(np.diag(mode.covariance))
@@ -155,9 +147,8 @@ class _Funnels:
                 break
             gain, rise = new.log_mass - last.log_mass, new.log_p - last.log_p
             # Gaussians of n dimensions overlap while their volumes differ by less than about √n in ln.
-            change = max(
-                abs(gain - rise) / np.sqrt(len(self.across) / len(self.columns) + 1), abs(gain) / MASS_STEP, 0.5
-            )
+            overlap = np.sqrt(len(self.across) / len(self.columns) + 1)
+            change = max(abs(gain - rise) / overlap, abs(gain) / MASS_STEP, 0.5)
             if change < TOO_FAR:
                 heading, last, heaviest = (new.z - last.z) / stride, new, max(heaviest, new.log_mass)
                 slices.append(new)
@@ -176,7 +167,7 @@ class _Funnels:
         return bool(growth.max() > LEAST_TAPER and narrow.log_p - wide.log_p > np.log(LEAST_TAPER) + 1)
 
     def joined(self, peak: Peak, necks: dict[int, list[Slice]]) -> Peak:
-        """Each slice is spread over the gap to its neighbours, along the line that joins their centres."""
+        """The peak with a Gaussian for each slice, stretched along the neck to fill the gaps to its neighbours."""
         strides = {c: np.gradient(np.array([cut.z for cut in necks[c]]), axis=0) for c in necks}
         log_masses = {c: [cut.log_mass for cut in necks[c]] + np.log(np.abs(strides[c][:, c])) for c in necks}
         held = {c: strides[c][np.argmax([cut.log_mass for cut in necks[c]])] for c in necks}

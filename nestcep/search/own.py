@@ -16,7 +16,7 @@ class OwnSearch(Search):
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
         super().__init__(target, rng)
         self.found: dict[int, Density] = {}
-        # What both sides took together, for each unit of effort.
+        # The calls that both sides took together in the last round, divided by its effort.
         self.cost = 0.0
 
     def _explore(self, side: int, effort: int) -> str:
@@ -43,5 +43,6 @@ class OwnSearch(Search):
         return [] if len(self.found) == len(SIDES) else ["the budget cut the model's own search short"]
 
     def densities(self, side: int | None) -> list[Density]:
-        own, hinted = [found for s, found in self.found.items() if side in (s, None)], super().densities(side)
+        own = [found for found_side, found in self.found.items() if side in (found_side, None)]
+        hinted = super().densities(side)
         return [Blend.evenly(*own, *hinted[:1]), *hinted[1:]] if own else hinted

@@ -9,7 +9,7 @@ from nestcep.densities import Guide, Mixture, Warp
 from nestcep.model import Target
 from nestcep.numerics.newton import climb, holding
 from nestcep.numerics.weights import LOG_2PI, log_mean, normalise, power_for_size
-from nestcep.search.climbs import along_axes
+from nestcep.search.climbs import Reached, along_axes
 
 # A Gaussian falls by this much at one standard deviation.
 DROP = 0.5
@@ -88,9 +88,13 @@ class Peak:
             limit = np.minimum(limit + 3 + 4 * drop, limit + 4 * ndim + 20)
         return (self.shape.squared_radii(z).min(axis=0) < limit) & (drop > -1)
 
+    def passes(self, test: Reached) -> bool:
+        """Apply a test of points (n, ndim) and their heights (n,) to the top of this peak."""
+        return bool(test(self.z[None], np.array([self.true_height]))[0])
+
     def _in_funnel(self, z: np.ndarray, drop: np.ndarray, limit: float) -> np.ndarray:
-        """A point further up a neck than the last slice is as good as on that one, however high it is. Several funnels
-        are cut one at a time, so a point needs to be within only one's slices."""
+        """Which points lie within a squared radius `limit` of a slice of any one funnel. A point further up a neck
+        than the last slice counts as on that slice, however high it is."""
         assert self.neck is not None
         held, beyond = np.zeros(len(z), bool), len(self.neck.tails) > 1
         for tail in self.neck.tails:
@@ -129,13 +133,8 @@ def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Ge
     # A step of Newton's method takes about this many calls.
     steps = int(min(NEWTON_STEPS, (target.remaining - 2) / (len(smooth) * (len(smooth) + 1) + 12)))
     if len(smooth) > 1 and steps:
-        mode = climb(
-            holding(target.log_p, mean, smooth),
-            z[smooth],
-            iterations=steps,
-            axes=np.diag(widths[smooth]),
-            tolerance=0.1,
-        )
+        log_p = holding(target.log_p, mean, smooth)
+        mode = climb(log_p, z[smooth], iterations=steps, axes=np.diag(widths[smooth]), tolerance=0.1)
         # No Gaussian is narrower than its slices along the axes, so one that is has been misled by a wall or by noise.
         if np.linalg.slogdet(mode.covariance)[1] / 2 > np.log(widths[smooth]).sum() - len(smooth) / 2:
             mean[smooth], covariance[np.ix_(smooth, smooth)] = mode.z, mode.covariance
@@ -143,15 +142,8 @@ def measure_peak(target: Target, z: np.ndarray, height: float, rng: np.random.Ge
     at_end, at_mean = target.log_p(np.array([z, mean]))
     top, log_volume = max(at_end, at_mean), len(z) * LOG_2PI / 2 - shape.log_heights[0]
     height = max(height, at_mean + (len(z) * LOG_2PI + mean[flat] @ mean[flat]) / 2)
-    peak = Peak(
-        mean if at_mean > at_end else z,
-        height,
-        top + len(z) * LOG_2PI / 2,
-        np.minimum(below, above),
-        shape,
-        top + log_volume,
-        len(z) - len(smooth),
-    )
+    summit, true_height = mean if at_mean > at_end else z, top + len(z) * LOG_2PI / 2
+    peak = Peak(summit, height, true_height, np.minimum(below, above), shape, top + log_volume, len(z) - len(smooth))
     if (drawn := weighed(target, peak, rng)).log_mass > peak.log_mass - OVERRATED:
         return drawn
     return max(drawn, weighed(target, _trimmed(target, peak), rng), key=lambda fit: fit.log_mass)

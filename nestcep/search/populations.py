@@ -33,7 +33,7 @@ class Cloud:
     mixture: Mixture | None = None
 
     def guide(self, periodic: tuple[int, ...], rng: np.random.Generator, symmetry: Symmetry | None = None) -> Guide:
-        """The search's own mixture, which knows of the lightest modes, or else a fit to the points once folded."""
+        """The population's own mixture, which keeps even light modes; or else a new fit to the (folded) points."""
         if symmetry is not None and symmetry.cube_size:
             return Cloud(symmetry.fold(self.z), self.weights, self.log_z, self.complete).guide(periodic, rng)
         if self.mixture is not None:
@@ -46,10 +46,10 @@ def usual_walkers(ndim: int) -> int:
 
 
 def _plan(target: Target, walkers: Population, size: int, stage: int) -> tuple[int, int]:
-    """A stage's walkers, and the most steps for them: fewer as the budget runs down, so that it lasts.
+    """The number of walkers for a stage, and the most steps for them, which falls as the budget runs down.
 
-    Modes part ways early, and one with a small basin is lost then or never. So the first stages are crowded,
-    and so is any stage with many components to keep alive.
+    Modes separate early, and that is when one with a small basin is lost. So the first stages have extra walkers,
+    as does any stage whose mixture has many components.
     """
     needed = WALKERS_PER_PARAMETER * (target.ndim + 3) * walkers.mixture.size if stage else 0
     count = int(np.clip(needed, size * (1 + (CROWD - 1) * THINNING**stage), size * CROWD))
@@ -63,7 +63,8 @@ def explore_nested(target: Target, size: int, rng: np.random.Generator) -> Cloud
     Tied points die together, which is what a plateau needs (Fowlie, Handley & Su 2021).
     """
     live, log_volume = draw_possible(target, CROWD * size, rng)
-    live.beta, dead_z, dead_log_w, log_z = 0.0, [], [], -np.inf
+    live.beta = 0.0
+    dead_z, dead_log_w, log_z = [], [], -np.inf
     for stage in range(MAX_STAGES + 1):
         log_l, log_w = live.log_l, live.log_l + log_volume + np.log(live.weights)
         threshold = np.quantile(log_l, 1 - SURVIVING_SHARE, method="lower")

@@ -43,8 +43,7 @@ class Scan:
 def _flank(target: Target, z: np.ndarray, column: int) -> float:
     """The share of the prior over which ln L falls away from z before it levels off or rises; inf if it does not."""
     u = to_cube(z[column]) + np.array([-DISTANCES, DISTANCES])
-    points = np.tile(z, (u.size + 1, 1))
-    points[1:, column] = from_cube(u.clip(1e-12, 1 - 1e-12)).ravel()
+    points = _along(z, column, np.append(z[column], from_cube(u.clip(1e-12, 1 - 1e-12))))
     if (log_l := target.log_l(points))[0] == -np.inf:
         return np.inf
     drops = np.where((u > 0) & (u < 1), log_l[0] - log_l[1:].reshape(u.shape), np.inf)
@@ -57,10 +56,8 @@ def plan_scans(landscape: Landscape) -> list[Scan]:
     """A scan for each parameter that is rugged about the heaviest peaks or the highest ends."""
     target, ends = landscape.target, landscape.ends
     highest = [row for row in np.argsort(-ends.height) if ends.height[row] > -np.inf]
-    anchors = [
-        *(landscape.peaks[index].z for index in landscape.heavy()[:2]),
-        *ends.z[highest[:: len(highest) // 3 + 1]],
-    ]
+    anchors = [landscape.peaks[index].z for index in landscape.heavy()[:2]]
+    anchors.extend(ends.z[highest[:: len(highest) // 3 + 1]])
     scans = []
     for column in range(target.ndim):
         if (narrowest := min((_flank(target, z, column) for z in anchors), default=np.inf)) == np.inf:
@@ -113,7 +110,7 @@ def sweep(landscape: Landscape, scans: list[Scan], row: int) -> int:
 
 
 def _local_maxima(values: np.ndarray) -> np.ndarray:
-    """Their indices. A run of equal values counts once, at its middle."""
+    """The indices of the local maxima. A run of equal values counts once, at its middle."""
     firsts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
     levels = np.pad(values[firsts], 1, constant_values=-np.inf)
     middles = (firsts + np.append(firsts[1:], len(values)) - 1) // 2

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from nestcep.errors import OutOfCalls
 from nestcep.model import Model, Target, locate
 from nestcep.numerics.weights import LOG_2PI
-from nestcep.search.climbs import Arrived, choose_differences, climb_together
+from nestcep.search.climbs import Reached, choose_differences, climb_together
 from nestcep.search.landscape import HEAVY
 from nestcep.search.peaks import measure_peak
 
@@ -54,7 +54,7 @@ def unseen_peaks(
     return np.reshape(unseen, (-1, ndim))
 
 
-def _among(target: Target, samples: np.ndarray) -> Arrived:
+def _among(target: Target, samples: np.ndarray) -> Reached:
     """Which points are as near to the samples as these are to each other, and not far higher than they are."""
     distinct = samples[np.sort(np.unique(samples[:, 0], return_index=True)[1])][:MAX_SAMPLES]
     if len(distinct) < 2 * TRIALS:

@@ -1,4 +1,4 @@
-"""Second tries for climbs that could not climb, which would otherwise count towards the reach for nothing."""
+"""Retrying the climbs that stalled on flat or rough ground. They count towards the reach, but explored nothing."""
 
 import numpy as np
 
@@ -36,9 +36,8 @@ def leave_the_floor(search: Search) -> float:
             break
     if not len(starts):
         return float(floor) if floor == levels[-1] else 0.0
-    landscape.climb(
-        starts, search.new_finders(len(starts)), differences=choose_differences(target, starts, target.log_l(starts))
-    )
+    finders = search.new_finders(len(starts))
+    landscape.climb(starts, finders, differences=choose_differences(target, starts, target.log_l(starts)))
     return 0.0
 
 

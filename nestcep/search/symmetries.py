@@ -58,7 +58,7 @@ def find_symmetry(target: Target, peak: Peak, rng: np.random.Generator) -> Symme
         for columns in _families([swap for swap, holds in zip(swaps, found, strict=True) if holds])
         if moving(np.array([top[_swapped(target.ndim, *pair)] for pair in combinations(columns.tolist(), 2)])).any()
     ]
-    for columns in families:  # a column's mirror goes with those of its fellows
+    for columns in families:  # if a parameter is mirrored in one component, it is in all of them
         mirrored.update(int(column) for fellows in columns.T if mirrored & set(fellows) for column in fellows)
     folded = Symmetry((), tuple(sorted(mirrored))).fold(top[None])[0]
     labels = (Labels(columns, _best_key(folded, root, columns, rng)) for columns in families)

@@ -35,9 +35,8 @@ class Batch:
             for side, guide in enumerate(guides):
                 rows = np.flatnonzero(matter & (owner != side))
                 for part in (rows[first : first + BATCH] for first in range(0, len(rows), BATCH)):
-                    log_w[side, part] = log_weights(
-                        pooled.z[part], pooled.log_l[part], guide.log_density(pooled.z[part])
-                    )
+                    z = pooled.z[part]
+                    log_w[side, part] = log_weights(z, pooled.log_l[part], guide.log_density(z))
         log_shares = np.log(np.array(sizes) / sum(sizes))[:, None]
         return cls(sides, replace(pooled, log_w=-np.logaddexp(*(log_shares - log_w))), log_w)
 
@@ -48,10 +47,9 @@ class Batch:
 
     def heaviest(self) -> Draws:
         """The draws that each hold over `HEAVY` of the weight, with ln of the evidence that each stands for."""
-        rows, pooled = np.flatnonzero(normalise(self.pooled.log_w) > HEAVY), self.pooled
-        return Draws(
-            pooled.z[rows], pooled.collapsed[rows], pooled.log_l[rows], pooled.log_w[rows] - np.log(len(pooled))
-        )
+        draws = self.pooled
+        rows = np.flatnonzero(normalise(draws.log_w) > HEAVY)
+        return Draws(draws.z[rows], draws.collapsed[rows], draws.log_l[rows], draws.log_w[rows] - np.log(len(draws)))
 
     def unexplained(self, earlier: Draws, guide: Density) -> float:
         """The share of Z that an `earlier` batch's `heaviest` draws stand for, and that this batch of the `guide`
@@ -59,9 +57,8 @@ class Batch:
         if self.is_empty or not len(earlier):
             return 0.0
         log_z = log_mean(self.pooled.log_w)
-        log_shares = (
-            log_weights(earlier.z, earlier.log_l, guide.log_density(earlier.z)) - log_z - np.log(len(self.pooled))
-        )
+        log_w = log_weights(earlier.z, earlier.log_l, guide.log_density(earlier.z))
+        log_shares = log_w - log_z - np.log(len(self.pooled))
         return float(np.exp(np.minimum(earlier.log_w - log_z, 0))[log_shares > np.log(HEAVY)].sum())
 
     def _ratios(self, most: np.ndarray | float) -> np.ndarray:

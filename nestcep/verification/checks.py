@@ -26,12 +26,12 @@ CHECKS = (*FROM_SAMPLES, *FROM_CHAINS, "savage_dickey", PLAIN, *SCORES)
 BY_NAME_ONLY = (PLAIN, "refit_loo")
 
 
-def _collect(jobs: dict[str, Callable[[], dict[str, Any]]], declined: dict[str, str]) -> dict[str, Any]:
+def _collect(run: Callable[[str], dict[str, Any]], names: list[str], declined: dict[str, str]) -> dict[str, Any]:
     results: dict[str, Any] = {}
-    for name, job in jobs.items():
+    for name in dict.fromkeys(names):  # a check that is named twice runs once
         declined.pop(name, None)
         try:
-            results |= job()
+            results |= run(name)
         except Declined as reason:
             declined[name] = str(reason)
     return results
@@ -43,12 +43,12 @@ def run_estimators(
     """The chosen estimates of ln Z. Those that decline go into `declined`, with their reason."""
     chains = cache(lambda: estimators.parallel_tempering(target, seed=rng))
 
-    def job(name: str) -> Callable[[], dict[str, Estimate]]:
+    def run(name: str) -> dict[str, Estimate]:
         if name in FROM_CHAINS:
-            return lambda: {name: FROM_CHAINS[name](chains())}
-        return lambda: {name: FROM_SAMPLES[name](target, samples, seed=rng)}
+            return {name: FROM_CHAINS[name](chains())}
+        return {name: FROM_SAMPLES[name](target, samples, seed=rng)}
 
-    return _collect({name: job(name) for name in checks if name in FROM_SAMPLES | FROM_CHAINS}, declined)
+    return _collect(run, [name for name in checks if name in FROM_SAMPLES | FROM_CHAINS], declined)
 
 
 def run_scores(
@@ -60,4 +60,4 @@ def run_scores(
         "loo": lambda: {"loo": estimators.psis_loo(target.model, samples)},
         "refit_loo": lambda: {"refit_loo": estimators.refit_loo(target.model, samples, seed=rng)},
     }
-    return _collect({name: jobs[name] for name in checks if name in jobs}, declined)
+    return _collect(lambda name: jobs[name](), [name for name in checks if name in jobs], declined)

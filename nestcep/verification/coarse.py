@@ -18,6 +18,8 @@ RETRY_LIMIT = 0.5
 FEWEST_EFFECTIVE = 15
 # The engine's run is short: it leaves this share of Z to its last live points.
 REMAINDER = 0.7
+# The search, each batch of draws and each refit may take this share of the calls that are left at its turn.
+STEP_SHARE = 0.5
 
 
 def survey(model: Model, settings: Settings, history: History) -> Evidence:
@@ -25,25 +27,22 @@ def survey(model: Model, settings: Settings, history: History) -> Evidence:
     work = Work(model, settings, history, "survey", WITNESSES)
     target, rng = work.target, work.rng
     with target.allowing(plan.SURVEY_SHARE * target.remaining):
-        with target.allowing(target.remaining / 2):
+        with target.allowing(STEP_SHARE * target.remaining):
             doubts = work.search.survey()
         guide = work.found_by(0)[0]
         for effort in range(1, TRIES + 1):
-            draws = guide.draw(target, int(min(DRAWS * effort, target.remaining / 2)), rng, full=True)
-            estimates = {"reweighted": mean_weight(draws.log_w)}
-            problems = rules.heavy_tail(
-                "reweighted", estimates["reweighted"], PARETO_LIMIT if effort == 1 else RETRY_LIMIT
-            )
-            if estimates["reweighted"].diagnostics["effective_draws"] < FEWEST_EFFECTIVE:
+            draws = guide.draw(target, int(min(DRAWS * effort, STEP_SHARE * target.remaining)), rng, full=True)
+            estimate = mean_weight(draws.log_w)
+            problems = rules.heavy_tail("reweighted", estimate, PARETO_LIMIT if effort == 1 else RETRY_LIMIT)
+            if estimate.diagnostics["effective_draws"] < FEWEST_EFFECTIVE:
                 problems.append("too few draws carry the weight")
             if not problems or effort == TRIES or target.remaining < 4 * DRAWS * effort:
                 break
-            guide = work.adapted([guide], target.remaining / 2, effort=effort, drawn=draws, refits=0)
+            guide = work.adapted([guide], STEP_SHARE * target.remaining, effort=effort, drawn=draws, refits=0)
         run = run_guided(
             target, guide, draws.log_w, rng, engine=settings.engine, n_live=0, full=False, remainder=REMAINDER
         )
     problems += rules.unfinished(run) + doubts
-    if run is not None:
-        estimates = {"nested": nested(run)} | estimates
+    estimates = {"reweighted": estimate} if run is None else {"nested": nested(run), "reweighted": estimate}
     work.rounds.append(Round("a coarse run", estimates, problems))
     return work.conclude(rules.adopt_coarse(estimates), NEGLIGIBLE, "", work.samples(draws, SAMPLES), draws, run)

@@ -59,5 +59,5 @@ def run_chains(target: Target, guide: Density, draws: Draws, symmetry: Symmetry,
     if not len(strays := np.vstack(places)[-MAX_STRAYS:]):
         return Drift(size)
     nearest = walkers.mixture.responsibilities(strays)[0].argmax(axis=0)
-    about: Density = Guide(Mixture(np.ones(len(strays)), strays, walkers.mixture.covariances[nearest] / 2))
+    about = Guide(Mixture(np.ones(len(strays)), strays, walkers.mixture.covariances[nearest] / 2))
     return Drift(size, round(strayed), Symmetrised(about, symmetry))

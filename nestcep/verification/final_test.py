@@ -55,8 +55,8 @@ class _Frozen:
 
 
 def _freeze(work: Work, guides: list[Density], effort: int) -> _Frozen:
-    """The pilot is thrown away. So the batch that is judged cannot be stopped at a lucky moment, and has had no part in
-    choosing the guides."""
+    """Draw a pilot batch, and from it fix the guides and the final batch's sizes. The pilot is then thrown away, so
+    the batch that is judged has no part in those choices, and cannot be stopped at a lucky moment."""
     target, error = work.target, AIM * work.settings.target_error
     fewest = int(np.clip(error**-2, *FEWEST_DRAWS))
     most = max(MAX_DRAWS, LARGEST_VARIANCE / error**2) * effort**0.5
@@ -79,11 +79,10 @@ def final_test(work: Work, guides: list[Density], effort: int, first_call: int, 
     """
     target, rng = work.target, work.rng
     frozen = _freeze(work, guides, effort)
-    guides, n_live = frozen.guides, target.model.tuning.live_points
+    guides = frozen.guides
+    engine, n_live = work.settings.engine, target.model.tuning.live_points
     with target.allowing(plan.ENGINE_SHARE * target.remaining):
-        run = run_guided(
-            target, guides[0], frozen.log_w, rng, engine=work.settings.engine, n_live=n_live, full=target.needs_full
-        )
+        run = run_guided(target, guides[0], frozen.log_w, rng, engine=engine, n_live=n_live, full=target.needs_full)
     chain_calls = min(frozen.chains * CALLS_PER_CHAIN, plan.DRIFT_SHARE * target.remaining)
     sizes = plan.batch_sizes(frozen.sizes, target.remaining - chain_calls, target.calls - first_call + chain_calls)
     batch = Batch.draw(target, guides, sizes, rng)
@@ -91,7 +90,8 @@ def final_test(work: Work, guides: list[Density], effort: int, first_call: int, 
         both = guides[0] if guides[0] is guides[1] else Blend.evenly(*guides)
         drift = run_chains(target, both, batch.pooled, work.search.landscape.symmetry, rng)
 
-    estimates, unreached = {"nested": nested(run)} if run is not None else {}, batch.unreached(frozen.sizes)
+    estimates = {"nested": nested(run)} if run is not None else {}
+    unreached = batch.unreached(frozen.sizes)
     for name, draws, share in zip(rules.SIDE_ESTIMATES, batch.sides, unreached, strict=True):
         estimates[name] = mean_weight(draws.log_w)
         estimates[name].diagnostics["unreached"] = float(share)

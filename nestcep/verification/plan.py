@@ -6,6 +6,8 @@ import numpy as np
 FEWEST_FOR_A_ROUND, FEWEST_FOR_A_MODEL = 600, 900
 # A coarse run leaves the rest of the budget for verifying the model, in case it turns out to matter.
 SURVEY_SHARE = 0.4
+# The shares of what is left for the steps that come before the search: a plain run, and climbs from nested models.
+PLAIN_SHARE, HINT_SHARE = 0.5, 0.25
 # The shares of what is left when each step's turn comes. The final batch has what the others leave.
 ADAPTATION_SHARE, PILOT_SHARE, ENGINE_SHARE, DRIFT_SHARE = 0.35, 0.1, 0.2, 0.15
 # A final batch with no round to follow it is made up to this many times larger.
@@ -13,7 +15,7 @@ LAST_CHANCE = 3
 # What is left after a passed test is spent on more searching, this share at a time, in case that finds a new mode.
 EXTENSION_SHARE = 0.6
 # Less than this share of the budget is not worth spending.
-CRUMBS = 0.03
+LEAST_EXTENSION = 0.03
 # A message advises a larger budget only if less than this share of it is left.
 SPENT = 1 / 3
 
@@ -33,5 +35,5 @@ def batch_sizes(wanted: list[int], remaining: float, round_cost: float) -> list[
 
 
 def affords_a_round(remaining: float, last_batch: int) -> bool:
-    """A round with a much smaller batch than the last would only give a worse estimate."""
+    """Whether the calls allow a batch as large as the last. A smaller one would only give a worse estimate."""
     return remaining >= max(FEWEST_FOR_A_ROUND, last_batch)

@@ -12,8 +12,9 @@ from nestcep.estimators import Estimate
 from nestcep.model import Draws, Model
 from nestcep.numerics.weights import LOG_2PI, log_standard_normal, normalise
 from nestcep.results.evidence import PROVISIONAL, SAMPLES, UNVERIFIED, VERIFIED, Evidence, Round
+from nestcep.search.climbs import Reached
 from nestcep.search.interface import SIDES
-from nestcep.search.landscape import Reached, reached_by
+from nestcep.search.landscape import reached_by
 from nestcep.search.populations import Cloud
 from nestcep.verification import plan, rules
 from nestcep.verification.checks import PLAIN, run_estimators, run_scores
@@ -22,7 +23,7 @@ from nestcep.verification.settings import Settings
 from nestcep.verification.work import History, Work
 
 MAX_ROUNDS = 4
-# So many points notice, nineteen times in twenty, a change of the likelihood over a hundredth of the posterior.
+# A checkpoint keeps ln L at so many points. They show a change over 1% of the posterior with 95% probability.
 WITNESSES = 450
 # The error in ln of the evidence of a peak that no guide covers.
 ROUGH_MASS = 1.0
@@ -38,7 +39,7 @@ HARD_SHAPE = (
 
 
 class Verification(Work):
-    """Each side keeps a guide of its `own`, which never takes in what only the other side found."""
+    """The rounds of one model. `own` holds each side's guide, which never takes in what only the other side found."""
 
     test: FinalTest
 
@@ -61,18 +62,17 @@ class Verification(Work):
                 self._extend_search()
                 if not self._problems() and (self.search.doubts() or self.shared is None):
                     break
-            if len(self.rounds) == MAX_ROUNDS or not plan.affords_a_round(
-                self.target.remaining, len(self.test.batch.pooled)
-            ):
+            last_batch = len(self.test.batch.pooled)
+            if len(self.rounds) == MAX_ROUNDS or not plan.affords_a_round(self.target.remaining, last_batch):
                 break
-            self._doubt_the_collapse()
-            self._attempt(deepen=not self._is_mendable())
+            self._use_full_likelihood_if_needed()
+            self._attempt(deepen=not self._refit_will_do())
         return self._conclude()
 
     def _run_plain(self) -> None:
         """The engine's own run from the prior, whose ln Z must agree and whose points are one more search."""
         try:
-            with self.target.allowing(self.target.remaining / 2):
+            with self.target.allowing(plan.PLAIN_SHARE * self.target.remaining):
                 run = adapter(self.settings.engine).run_plain(self.target, self.rng)
                 self.search.add_cloud(Cloud(run.z, run.weights, run.log_z, complete=True), 1)
             self.plain[PLAIN] = Estimate(float(run.log_z), float(run.log_z_err))
@@ -94,7 +94,7 @@ class Verification(Work):
             samples = self.samples(test.batch.pooled, SAMPLES)
             checked = run_estimators(target, samples, self.settings.checks, self.rng, self.declined)
             estimates = test.estimates | self.plain | checked
-            self.test = replace(test, estimates=estimates, problems=list(filter(None, [rules.disagreement(estimates)])))
+            self.test = replace(test, estimates=estimates, problems=rules.disagreement(estimates))
         if target.use_full:
             method += ", full likelihood"
         self.rounds.append(Round(method, self.test.estimates | self.plain, self._problems() + self._doubts()))
@@ -140,9 +140,9 @@ class Verification(Work):
 
     def _extend_search(self) -> None:
         """Spend what is left of a budget on a search that it cut short, while that finds nothing new."""
-        crumbs = plan.CRUMBS * (self.settings.max_calls or 0)
-        while self.target.remaining > crumbs and self.search.doubts() and not self._problems():
-            before, allowed = self.target.calls, max(plan.EXTENSION_SHARE * self.target.remaining, crumbs)
+        fewest = plan.LEAST_EXTENSION * (self.settings.max_calls or 0)
+        while self.target.remaining > fewest and self.search.doubts() and not self._problems():
+            before, allowed = self.target.calls, max(plan.EXTENSION_SHARE * self.target.remaining, fewest)
             with self.target.allowing(allowed):
                 self.search.extend()
             self.searched |= self.target.calls > before
@@ -175,8 +175,8 @@ class Verification(Work):
             doubts.append("the climbs found more peaks than a guide can hold")
         return doubts or ([] if self.shared is None else ["too few calls were left to compare two separate searches"])
 
-    def _is_mendable(self) -> bool:
-        """Long tails, or a poor collapse, call for better guides before they call for a new search."""
+    def _refit_will_do(self) -> bool:
+        """Whether refitting the guides will do, with no new search, as it may for long tails or a poor collapse."""
         if self.test.found_once > (THIN_EDGE if len(self.rounds) == 1 else rules.UNREACHED_LIMIT):
             return False
         if self.shared is not None or (self.searched and not self.search.doubts()):
@@ -184,16 +184,14 @@ class Verification(Work):
         names = rules.SIDE_ESTIMATES if self.target.use_full else self.test.estimates
         return len(self.rounds) == 1 and not rules.disagreement({name: self.test.estimates[name] for name in names})
 
-    def _doubt_the_collapse(self) -> None:
+    def _use_full_likelihood_if_needed(self) -> None:
         """Go over to the full likelihood if the collapsed one is at odds with it, or two rounds have failed."""
         estimates = self.test.estimates
         if self.model.collapsed is None or self.target.use_full or not self.test.problems:
             return
         # These two share a guide, so only the likelihood can set them apart.
-        at_odds = (
-            "nested" in estimates and rules.tension(estimates["nested"], estimates["reweighted"]) > rules.AGREEMENT
-        )
-        if at_odds or len(self.rounds) > 1:
+        tension = rules.tension(estimates["nested"], estimates["reweighted"]) if "nested" in estimates else 0.0
+        if tension > rules.AGREEMENT or len(self.rounds) > 1:
             self.target.use_full = True
 
     def _conclude(self) -> Evidence:
@@ -212,13 +210,14 @@ class Verification(Work):
             verdict, sentences = PROVISIONAL, [f"The integral passed its checks, but {'; '.join(doubts)}.", LOWER_BOUND]
             sentences.append(f"{MORE_CALLS}." if spent else KNOWN_MODES)
         else:
-            first = self.rounds[0].problems if len(self.rounds) > 1 else []
-            verdict, sentences = VERIFIED, [f"Verified in round {len(self.rounds)}. At first, {p}." for p in first[:1]]
+            verdict, sentences = VERIFIED, []
+            if len(self.rounds) > 1 and self.rounds[0].problems:
+                sentences = [f"Verified in round {len(self.rounds)}. At first, {self.rounds[0].problems[0]}."]
         samples = self.samples(test.batch.pooled, SAMPLES)
         self.scores = run_scores(self.target, samples, self.settings.checks, self.rng, self.declined)
         return self.conclude(adopted, verdict, " ".join(sentences), samples, test.batch.pooled, test.run)
 
 
 def verify(model: Model, settings: Settings, history: History) -> Evidence:
-    """A checked evidence."""
+    """The model's evidence and verdict, after up to `MAX_ROUNDS` rounds."""
     return Verification(model, settings, history).run()

@@ -31,13 +31,13 @@ def tension(first: Estimate, second: Estimate) -> float:
     return float(difference / np.hypot(first.log_z_err, second.log_z_err)) if difference < np.inf else np.inf
 
 
-def disagreement(estimates: dict[str, Estimate]) -> str:
-    """The worst conflict between two estimates; empty if they all agree."""
+def disagreement(estimates: dict[str, Estimate]) -> list[str]:
+    """A sentence on the worst conflict between two estimates, or none if they all agree."""
     pairs = {pair: tension(*(estimates[name] for name in pair)) for pair in combinations(estimates, 2)}
     if (gap := max(pairs.values(), default=0)) <= AGREEMENT:
-        return ""
+        return []
     first, second = max(pairs, key=lambda pair: pairs[pair])
-    return f"{first} ({estimates[first]}) and {second} ({estimates[second]}) differ by {gap:.1f} errors"
+    return [f"{first} ({estimates[first]}) and {second} ({estimates[second]}) differ by {gap:.1f} errors"]
 
 
 def adopt(pooled: Estimate, estimates: dict[str, Estimate]) -> Estimate:
@@ -48,8 +48,8 @@ def adopt(pooled: Estimate, estimates: dict[str, Estimate]) -> Estimate:
 
 
 def adopt_coarse(estimates: dict[str, Estimate]) -> Estimate:
-    """What matters of a coarse ln Z is how high it could be. So where its two estimates disagree, as they do when a
-    collapse is poor, this is the higher, with an error that lets it be as much higher again."""
+    """The importance estimate of a coarse run. If the engine's disagrees, as it does when a collapse is poor, this is
+    the higher of the two, with an error such that `NEGLIGIBLE_ERRORS` of them span the gap once more."""
     if not disagreement(estimates):
         return estimates["reweighted"]
     low, high = sorted(estimates.values(), key=lambda estimate: estimate.log_z)
@@ -65,7 +65,7 @@ def heavy_tail(name: str, estimate: Estimate, limit: float = PARETO_LIMIT) -> li
 def integral_problems(adopted: Estimate, estimates: dict[str, Estimate], target_error: float) -> list[str]:
     """Every reason why these estimates do not establish the integral over what was found."""
     weighted = {name: estimates[name] for name in SIDE_ESTIMATES} | {"adopted": adopted}
-    problems = list(filter(None, [disagreement(estimates | weighted)]))
+    problems = disagreement(estimates | weighted)
     for name, estimate in weighted.items():
         problems += heavy_tail(name, estimate)
         # A vague estimate agrees with anything, and so checks nothing.
@@ -77,7 +77,7 @@ def integral_problems(adopted: Estimate, estimates: dict[str, Estimate], target_
 
 
 def found_once(share: float) -> list[str]:
-    """From the share of the posterior that only one side's own guide reaches."""
+    """A doubt, if too large a `share` of the posterior is reached by only one side's guide."""
     if share > UNREACHED_LIMIT:
         return [f"{min(share, 1):.0%} of the evidence was found by only one of two separate searches"]
     return []
@@ -94,7 +94,7 @@ def unfinished(run: NestedRun | None) -> list[str]:
 
 
 def beyond_the_cube(share: float) -> list[str]:
-    """From the share of the posterior at which a cube transform is given 1 for a number that is less."""
+    """A problem, if too large a `share` of the posterior lies where u = Φ(z) rounds to 1 in a cube transform."""
     if share > UNREACHED_LIMIT:
         return ["the posterior lies where the unit cube rounds to 1, so the prior must be wider"]
     return []

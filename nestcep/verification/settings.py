@@ -33,10 +33,8 @@ class Settings:
         require_engine(self.engine)
         checks = (self.checks,) if isinstance(self.checks, str) else tuple(self.checks)
         if "all" in checks:
-            checks = (
-                *(c for c in CHECKS if c not in BY_NAME_ONLY and c not in checks),
-                *(c for c in checks if c != "all"),
-            )
+            implied = [check for check in CHECKS if check not in BY_NAME_ONLY and check not in checks]
+            checks = (*implied, *(check for check in checks if check != "all"))
         object.__setattr__(self, "checks", checks)
         for check in self.checks:
             if check not in CHECKS:

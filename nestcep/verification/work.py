@@ -16,6 +16,7 @@ from nestcep.results.evidence import Evidence, Round, Trail
 from nestcep.search.general import GeneralSearch
 from nestcep.search.interface import Search
 from nestcep.search.own import OwnSearch
+from nestcep.verification.plan import HINT_SHARE
 from nestcep.verification.settings import Settings
 
 # The share of a budget that goes to the points by which a checkpoint tells that the likelihood has not changed.
@@ -47,14 +48,10 @@ class Work:
         self.rounds: list[Round] = []
         self.scores: dict[str, Score] = {}
         self.declined: dict[str, str] = {}
-        self.search = self.new_search()
-
-    def new_search(self) -> Search:
-        search = (GeneralSearch if self.model.explorer is None else OwnSearch)(self.target, self.rng)
-        if self.history.hints:
-            with self.target.allowing(self.target.remaining / 4):
-                search.follow(np.array(self.history.hints), 0)
-        return search
+        self.search: Search = (GeneralSearch if self.model.explorer is None else OwnSearch)(self.target, self.rng)
+        if history.hints:
+            with self.target.allowing(HINT_SHARE * self.target.remaining):
+                self.search.follow(np.array(history.hints), 0)
 
     def found_by(self, side: int | None) -> list[Density]:
         """The search's densities, or the prior if it has found nothing."""
@@ -75,7 +72,7 @@ class Work:
         return Samples.of(self.model, draws.z[chosen], draws.collapsed[chosen])
 
     def _trail(self, samples: Samples, draws: Draws) -> Trail:
-        """Most witnesses are posterior samples. The others are the guide's draws, some of which have no likelihood."""
+        """The peaks for nested models to try, and ln L at some posterior samples and draws from the guide."""
         assert samples.z is not None
         z = np.vstack([samples.z[: 2 * self.witnesses // 3], self.rng.permutation(draws.z)[: self.witnesses // 3]])
         z = z[np.abs(z).max(axis=1) < Z_WALL]

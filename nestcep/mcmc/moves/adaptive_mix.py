@@ -41,7 +41,8 @@ class AdaptiveMix(Move):
     def propose(self, z: np.ndarray, rng: np.random.Generator) -> Proposed:
         self.kinds = np.searchsorted(np.cumsum(self.odds[:-1]), rng.random(len(z)))
         self.lengths, differing = np.where(self.kinds == JUMP, 1, self.step), self.kinds == DIFFERENCE
-        new, evolution = slide(self.mixture, z, self.share, self.lengths, rng), DifferentialEvolution(z[None])
+        new = slide(self.mixture, z, self.share, self.lengths, rng)
+        evolution = DifferentialEvolution(z[None])
         new[differing] = evolution.propose(z[differing], rng)[0]
         # Two donors that are copies of one walker give no step at all.
         self.lengths[differing] = np.where(new[differing, 0] != z[differing, 0], evolution.lengths, 0)
