@@ -100,6 +100,12 @@ def test_zero_points_are_resolved(path, zero, heading):
     assert_same(cepheid.read_star(path).velocities, STAR.velocities)
 
 
+def test_an_epoch_is_counted_as_the_velocities_file_counts_time(path):
+    retime(path, "velocity.csv", 2_450_000, "hjd")
+    edit(path, lambda text: text + "epoch = 1234.5\n")
+    assert cepheid.read_star(path).epoch == pytest.approx(2_451_234.5, abs=1e-6)
+
+
 def test_the_half_day_is_never_guessed_or_fitted_through(tmp_path):
     path = write_star(small_star(period=5).star, tmp_path)
     retime(path, "velocity.csv", 2_400_000.5, "time")

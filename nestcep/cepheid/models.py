@@ -14,7 +14,7 @@ from nestcep.cepheid.model.full import FullLikelihood
 from nestcep.cepheid.model.priors import COLLAPSED_NORMALS
 from nestcep.cepheid.model.setup import Setup
 from nestcep.cepheid.preparation import Prepared
-from nestcep.cepheid.search.companion import Companion, Velocities, explore_binary
+from nestcep.cepheid.search.companion import TUNING, Companion, Velocities, explore_binary
 from nestcep.cepheid.search.distance import explore_star
 from nestcep.errors import InputError
 from nestcep.model import Collapsed, Model, NamedPriors
@@ -77,8 +77,8 @@ def _search(setup: Setup, orders: dict[str, int], companion: Companion | None) -
         return {"explorer": partial(explore_star, starts), "starts": joint.from_normal(starts)}
     orbit = companion.mixtures[0]
     start = joint.from_normal(np.append(starts[0], orbit.means[orbit.weights.argmax(), 1:])[None])
-    velocities = Velocities(setup.data.rows["velocity"], curves["velocity"], setup.priors)
-    return {"explorer": partial(explore_binary, companion, velocities, starts), "starts": start}
+    velocities = Velocities(setup, orders["velocity"])
+    return {"explorer": partial(explore_binary, companion, velocities, starts), "starts": start, "tuning": TUNING}
 
 
 def collapsed_likelihood(setup: Setup, orders: dict[str, int], binary: bool = False) -> CollapsedLikelihood:

@@ -49,4 +49,4 @@ def _setup(data: StarData) -> Setup:
 
 
 def _velocities(setup: Setup) -> Velocities:
-    return Velocities(setup.data.rows["velocity"], setup.expansion.pulsation, setup.priors)
+    return Velocities(setup, len(setup.expansion.pulsation.shape) // 2)

@@ -167,19 +167,22 @@ class Landscape:
 
     def _follow_hints(self, index: int) -> None:
         """Look for a neck below a peak, and for symmetries if it is the heaviest so far."""
-        peak = self.peaks[index]
+        peak, symmetry = self.peaks[index], Symmetry()
         # Along a ridge or shell there are many peaks of one height, and what is true of one is true of all.
-        if sum(abs(peak.height - height) < 1 for height in self._neck_heights) < MAX_NECKS:
-            self._neck_heights.append(peak.height)
-            peak = follow_neck(self.target, peak, self.rng)
-        symmetry = Symmetry()
-        if peak.log_mass > self._symmetry_mass + 1:
-            symmetry, self._symmetry_mass = find_symmetry(self.target, peak, self.rng), peak.log_mass
-        self.peaks[index] = replace(peak, followed=True)
+        try_neck = sum(abs(peak.height - height) < 1 for height in self._neck_heights) < MAX_NECKS
+        followed = follow_neck(self.target, peak, self.rng) if try_neck else peak
+        if heaviest := followed.log_mass > self._symmetry_mass + 1:
+            symmetry = find_symmetry(self.target, followed, self.rng)
+        larger = symmetry.cube_size and symmetry.log_copies >= self.symmetry.log_copies
+        holds = larger and self._symmetry_holds(symmetry, 0)
+        # Nothing is noted until here, so a hint that the budget cut short is followed again.
+        self._neck_heights += [peak.height] if try_neck else []
+        self._symmetry_mass = followed.log_mass if heaviest else self._symmetry_mass
+        self.peaks[index] = replace(followed, followed=True)
         self._claim(index)
-        if symmetry.cube_size and symmetry.log_copies >= self.symmetry.log_copies and self._symmetry_holds(symmetry, 0):
+        if holds:
             self._fold_by(symmetry)
-        elif peak.neck is not None:
+        elif followed.neck is not None:
             self._fold_by(self.symmetry)
 
     def _symmetry_holds(self, symmetry: Symmetry, first: int) -> bool:

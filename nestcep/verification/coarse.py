@@ -14,7 +14,7 @@ SAMPLES, DRAWS, WITNESSES = 200, 400, 60
 # A coarse run that fails sends its model to be verified, which costs far more than another try at its guide.
 TRIES = 6
 # A small sample gives a noisy Pareto k, which would pass in some try by chance. So later tries have a lower limit.
-RETRY_LIMIT = 0.5
+RETRY_LIMIT = 0.6
 FEWEST_EFFECTIVE = 15
 # The engine's run is short: it leaves this share of Z to its last live points.
 REMAINDER = 0.7

@@ -44,18 +44,17 @@ def run_chains(target: Target, guide: Density, draws: Draws, symmetry: Symmetry,
     z = symmetry.fold(draws.z[resample(normalise(draws.log_w), size, rng)])
     log_l = target.log_l(z)
     z, log_l = z[log_l > -np.inf], log_l[log_l > -np.inf]
-    if not (size := len(z)):
+    if not (size := len(z)) or target.remaining < STAGES * size:
         return Drift(0)
     walkers = Population(target.log_l, z, rng, log_l)
     at_first = np.sort(log_w(walkers))
     limit = at_first[int(HEAVY_STARTS * (size - 1))] + np.log(HEAVIER)
     strayed, places = 0.0, [z[:0]]
     for stage in range(STAGES):
-        if (steps := int(min(STEPS, target.remaining / size / (STAGES - stage)))) > 0:
-            walkers.advance(np.ones(size), size, steps)
-            heavy = log_w(walkers) > limit
-            strayed = max(strayed, size * walkers.weights @ heavy - 2 * np.sum(at_first > limit))
-            places.append(walkers.z[heavy])
+        walkers.advance(np.ones(size), size, int(min(STEPS, target.remaining / size / (STAGES - stage))))
+        heavy = log_w(walkers) > limit
+        strayed = max(strayed, size * walkers.weights @ heavy - 2 * np.sum(at_first > limit))
+        places.append(walkers.z[heavy])
     if not len(strays := np.vstack(places)[-MAX_STRAYS:]):
         return Drift(size)
     nearest = walkers.mixture.responsibilities(strays)[0].argmax(axis=0)

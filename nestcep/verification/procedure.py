@@ -18,6 +18,7 @@ from nestcep.search.landscape import reached_by
 from nestcep.search.populations import Cloud
 from nestcep.verification import plan, rules
 from nestcep.verification.checks import PLAIN, run_estimators, run_scores
+from nestcep.verification.drift import FEWEST_CHAINS
 from nestcep.verification.final_test import FinalTest, final_test
 from nestcep.verification.settings import Settings
 from nestcep.verification.work import History, Work
@@ -173,7 +174,9 @@ class Verification(Work):
         doubts = rules.found_once(self.test.found_once) + self.search.doubts()
         if self._log_share(self.search.landscape.log_mass_unexamined) > np.log(rules.UNREACHED_LIMIT):
             doubts.append("the climbs found more peaks than a guide can hold")
-        return doubts or ([] if self.shared is None else ["too few calls were left to compare two separate searches"])
+        if not doubts and (self.shared is not None or self.test.drift.chains < FEWEST_CHAINS):
+            return ["too few calls were left to compare two separate searches, and to run chains from the samples"]
+        return doubts
 
     def _refit_will_do(self) -> bool:
         """Whether refitting the guides will do, with no new search, as it may for long tails or a poor collapse."""

@@ -73,7 +73,7 @@ def read_star(path: str | Path) -> Star:
     aligned = list(zip((kind for kind, _ in readings), parts, strict=True))
     epoch = config.epoch
     if epoch is not None and epoch < 2e6:  # counted as the velocities' file counts time
-        epoch += readings[0][1].clock.zero or 0
+        epoch += float(np.max(parts[0].time - readings[0][1].series.time, initial=0))
     series = {kind: Series.join([part for k, part in aligned if k == kind]) for kind, _ in aligned}
     return Star(
         name=name,

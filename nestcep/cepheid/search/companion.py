@@ -1,16 +1,14 @@
 """The search for a companion. It is made once for a star, in its velocities alone, and guides every pair of orders."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from nestcep.cepheid.curves.smooth import Smooth
-from nestcep.cepheid.data.rows import Rows
 from nestcep.cepheid.model.binary import ORBIT
+from nestcep.cepheid.model.setup import Setup
 from nestcep.cepheid.search.distance import scan_distance
-from nestcep.densities import Blend, Density, Guide, Mixture, Pinned, Product
-from nestcep.model import Precision, Target
+from nestcep.densities import Blend, Density, Guide, Mixture, Product
+from nestcep.model import Precision, Target, Tuning
 from nestcep.numerics.newton import climb, holding
 from nestcep.orbits import (
     CHAINS,
@@ -25,27 +23,32 @@ from nestcep.orbits import (
     hopeful_points,
     search_orbits,
 )
-from nestcep.priors import Prior
 from nestcep.search import find_modes, laplace_mixture
 
 # So many of the orbit's peaks are climbed again in each model.
 PEAKS = 3
+# Successive states of a chain are alike, and a mixture with more components than this would follow single chains.
+COMPONENTS = 12
 # The periodogram goes up to this many orbits in the time that the rows span.
 MOST_ORBITS = 2500
+# With no clear companion the orbit is spread over many weak peaks, as a spare planet's is. A fair guide must do.
+TUNING = Tuning(draws=2, efficiency=0.04, pareto_k=0.56, patience=1, live_points=64)
 
 
 class Velocities(OrbitModel):
-    """A star's velocity `rows` as one orbit, with an error scale σ and the terms of a `pulsation` integrated out."""
+    """A star's velocities as one orbit with an error scale σ. The pulsation of some `order`, the mean and the offsets
+    are integrated out, under the model's priors at the τ of a quick fit."""
 
-    def __init__(self, rows: Rows, pulsation: Smooth, priors: Mapping[str, Prior]) -> None:
+    def __init__(self, setup: Setup, order: int) -> None:
+        rows, (fit, prior) = setup.data.rows["velocity"], setup.expansion.fit("velocity", order)
         time, values = (x - np.median(x) for x in (rows.series.time, rows.series.value))
-        period, amplitude, eccentricity = (priors[name] for name in ORBIT)
-        super().__init__(
-            time, values, {"sigma": priors["sigma_velocity"]}, [Orbit("1", period, amplitude, eccentricity)]
-        )
-        self.unscaled = Precision(rows.weights, np.empty((len(time), 0))).freed(
-            pulsation.design.T, pulsation.posterior.prior[1]
-        )
+        period, amplitude, eccentricity = (setup.priors[name] for name in ORBIT)
+        orbit = Orbit("1", period, amplitude, eccentricity)
+        super().__init__(time, values, {"sigma": setup.priors["sigma_velocity"]}, [orbit])
+        shapes, levels = np.vsplit(fit.design.T, [2 * order])
+        tau = np.sqrt(np.mean(np.square(prior.root @ fit.shape)))
+        noise = Precision(rows.weights, np.empty((len(time), 0))).freed(levels, fit.posterior.prior[1][2 * order :])
+        self.unscaled = noise.freed(np.linalg.solve(prior.root.T, shapes), tau)
         self.freedom = len(time) - np.sum(self.unscaled.low_rank**2 / rows.weights[:, None])
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
@@ -69,7 +72,7 @@ class Velocities(OrbitModel):
         orbit = self.orbits[0]
         window = 0, max(MOST_ORBITS / self.baseline, 2 / orbit.period.transform([0.5])[0])
         grid = Periodogram(self, orbit, self.unscaled, Shapes(orbit.eccentricity), window)
-        return OrbitDensity(grid, self.values[None], 0.9)
+        return OrbitDensity(grid, self.values[None])
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class Companion:
 
 
 def _mixture(chains: OrbitChains) -> Mixture:
-    return Guide.fit(hopeful_points(chains.sample()), None, chains.rng).mixture
+    return Guide.fit(hopeful_points(chains.sample()), None, chains.rng, most=COMPONENTS).mixture
 
 
 def explore_binary(
@@ -122,5 +125,4 @@ def explore_binary(
     peaks = laplace_mixture(find_modes(target, means[np.argsort(-orbit.weights)[:PEAKS]]))
     joint = Mixture.join([Mixture(orbit.weights, means, covariances), peaks], np.ones(2))
     apart = Product([(star, Guide(peaks.marginal(star))), (last, velocities.density())])
-    guide = Blend([apart, Pinned(joint), Guide(joint)], np.array([0.5, 0.25, 0.25]))
-    return f"an optimiser, and chains for the orbit, {METHODS[annealed]}", guide
+    return f"an optimiser, and chains for the orbit, {METHODS[annealed]}", Blend.evenly(apart, Guide(joint))

@@ -58,7 +58,7 @@ def system_charts(detections: Detections) -> list[Chart]:
     )
     removed = "other planets, offsets, trend, activity and any interaction"
     likely = [_phased(detections, signal) for signal in detections.planets if signal.probability > LIKELY]
-    caption = "The probability of a planet within about 7% of each period, averaged over the counts."
+    caption = "The probability of a planet within a bar's width of each period, averaged over the counts."
     charts = [Chart("periods", caption, [_against_period(detections)])]
     if likely:
         charts.append(Chart("phased", f"Each likely planet with its 95% band, after removing the {removed}.", likely))
