@@ -2,7 +2,8 @@
 
 An argument of a prior is a number, the name of an earlier parameter, or a function of the dictionary of
 earlier parameters: ``{"tau": LogUniform(0.1, 10), "x": Normal(0, "tau"), "y": Uniform(0, lambda p: p["tau"] ** 2)}``.
-A frozen `scipy.stats` distribution can stand wherever a prior can.
+A frozen `scipy.stats` distribution can stand wherever a prior can. The priors here are 15 or more times quicker than
+SciPy's on a small batch (benchmarks/hand_written.py).
 """
 
 from collections.abc import Callable, Mapping

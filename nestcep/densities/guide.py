@@ -45,9 +45,8 @@ class _HeavyTailed(Density):
         noise, components = from_cube(cube[:, :-4]), self.mixture.pick(cube[:, -4])
         chi_squared = -2 * np.log(np.clip(cube[:, -2] * cube[:, -1], 1e-300, 1 - 1e-16))  # four degrees of freedom
         scale = self.width * np.where(cube[:, -3] < HEAVY_SHARE, np.sqrt(DEGREES_OF_FREEDOM / chi_squared), 1)
-        return self.warp.backward(
-            self.mixture.means[components] + self.mixture.offsets(components, noise * scale[:, None])
-        )
+        offsets = self.mixture.offsets(components, noise * scale[:, None])
+        return self.warp.backward(self.mixture.means[components] + offsets)
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
         ndim, nu = self.mixture.ndim, DEGREES_OF_FREEDOM

@@ -13,7 +13,8 @@ from nestcep.priors import GPrior, LogUniform, Normal
 
 class _Diagonalised:
     """The linear parameters' posterior, in coordinates w where the harmonics' prior and data are both diagonal. Only
-    the mean is tied to the others, so a point costs a sum over the harmonics and no factorisation.
+    the mean is tied to the others, so a point costs a sum over the harmonics and no factorisation. That is 11 to 59
+    times quicker than a `LinearGaussian` at orders 4 to 30 (benchmarks/hand_written.py).
 
     `white` holds the rows over their errors: ones, harmonics, and values less the mean's prior mean.
     """

@@ -26,13 +26,9 @@ class PeriodJump(Move):
     def propose(self, z: np.ndarray, rng: np.random.Generator) -> Proposed:
         model, columns, new = self.model, self.model.columns(self.index), z.copy()
         count = int(np.clip(JUMP_FREQUENCIES // len(self.periodogram.masses), FEWEST_TEMPLATES, MAX_TEMPLATES))
-        others = model.elements_at(
-            z[rng.choice(len(z), count)], [i for i in range(len(model.orbits)) if i != self.index]
-        )
-        density, rows = (
-            OrbitDensity(self.periodogram, model.residuals(others), self.beta),
-            rng.integers(count, size=len(z)),
-        )
+        others = [index for index in range(len(model.orbits)) if index != self.index]
+        residuals = model.residuals(model.elements_at(z[rng.choice(len(z), count)], others))
+        density, rows = OrbitDensity(self.periodogram, residuals, self.beta), rng.integers(count, size=len(z))
         new[:, columns] = density.transform_by(rng.random((len(z), density.cube_size)), rows)
         return new, (density.log_density_by(z[:, columns], rows) - density.log_density_by(new[:, columns], rows))[0]
 
@@ -46,9 +42,8 @@ class OrbitSwap(Move):
     second: int
 
     def propose(self, z: np.ndarray, rng: np.random.Generator) -> Proposed:
-        (a, prior_a), (b, prior_b) = (
-            (self.model.columns(i), self.model.orbits[i].period) for i in (self.first, self.second)
-        )
+        a, b = self.model.columns(self.first), self.model.columns(self.second)
+        prior_a, prior_b = self.model.orbits[self.first].period, self.model.orbits[self.second].period
         own, other = prior_a.from_normal(z[:, a.start], {}), prior_b.from_normal(z[:, b.start], {})
         log_odds = prior_a.log_density(other) + prior_b.log_density(own)
         log_odds -= prior_a.log_density(own) + prior_b.log_density(other)

@@ -190,9 +190,8 @@ class OrbitDensity(Density):
         imaginary = (second + width * noise[:, 1]) / c
         real = (first + width * noise[:, 0] - b * imaginary) / a
         size, angle, on_floor = np.hypot(real, imaginary), np.arctan2(imaginary, real), cube[:, 7] < share
-        plane = np.where(
-            on_floor[:, None], floor[:, None] * noise, grid.amplitude.to_normal(np.column_stack([size, angle]), {})
-        )
+        fitted = grid.amplitude.to_normal(np.column_stack([size, angle]), {})
+        plane = np.where(on_floor[:, None], floor[:, None] * noise, fitted)
         period = from_cube(grid.levels[cells] + cube[:, 0] * grid.masses[cells])
         shape = self.shapes.place(shapes, cube[:, 3:5], np.arctan2(plane[:, 1], plane[:, 0]))
         z = np.column_stack([period, plane, shape])
@@ -202,10 +201,8 @@ class OrbitDensity(Density):
     def log_density_by(self, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(1, n) for rows (n,), and (m, n) for rows (m, 1)."""
         grid, level = self.grid, ndtr(z[:, 0])
-        cells, inside = (
-            np.searchsorted(grid.levels[1:-1], level),
-            (level >= grid.levels[0]) & (level <= grid.levels[-1]),
-        )
+        cells = np.searchsorted(grid.levels[1:-1], level)
+        inside = (level >= grid.levels[0]) & (level <= grid.levels[-1])
         size, angle = grid.amplitude.from_normal(z[:, 1:3], {}).T
         shapes = self.shapes.locate(z[:, 3:], angle)
         boosts, first, second, a, b, c = (fit[0] for fit in self._cells(rows, cells, shapes))

@@ -46,9 +46,8 @@ class Noise:
         stated = series.error[~np.isnan(series.error)]
         self.errors = np.nan_to_num(series.error, nan=np.median(stated) if len(stated) else 1e-3 * self.range)
         self.jitters = ["jitter"] if len(self.instruments) == 1 else [f"jitter_{name}" for name in self.instruments]
-        self.priors = dict.fromkeys(
-            self.jitters, chosen(config.priors.jitter, ModifiedJeffreys(1, max(99, self.range)))
-        )
+        self._scatter_prior = ModifiedJeffreys(1, max(99, self.range))
+        self.priors = dict.fromkeys(self.jitters, chosen(config.priors.jitter, self._scatter_prior))
         self._set_linear_terms(system, order)
         self._set_gp(system)
 
@@ -56,9 +55,8 @@ class Noise:
         config, reach = system.config, max(1000, 10 * self.range)
         self.linear: dict[str, Prior] = {}
         for jitter, median in zip(self.jitters, self.medians, strict=True):
-            self.linear[jitter.replace("jitter", "offset", 1)] = chosen(
-                config.priors.offset, Uniform(median - reach, median + reach)
-            )
+            flat = Uniform(median - reach, median + reach)
+            self.linear[jitter.replace("jitter", "offset", 1)] = chosen(config.priors.offset, flat)
         columns = [self.instrument == index for index in range(len(self.instruments))]
         for name, values in system.regressors.items():
             self.linear[f"regressor_{name}"] = chosen(config.priors.regressor, Normal(0, self.values.std()))
@@ -92,12 +90,7 @@ class Noise:
                 f"{self.series.origin}: {len(self.time)} rows, above the Gaussian process's limit of "
                 f"{MAX_GP_ROWS}. Bin them by night."
             )
-        defaults = [
-            ModifiedJeffreys(1, max(99, self.range)),
-            LogUniform(5, 200),
-            LogUniform(10, 500),
-            LogUniform(0.2, 2),
-        ]
+        defaults = self._scatter_prior, LogUniform(5, 200), LogUniform(10, 500), LogUniform(0.2, 2)
         self.gp = {}
         for name, default in zip(gp.HYPERPARAMETERS, defaults, strict=True):
             if isinstance(setting := getattr(system.config.gp, name), float):
@@ -106,9 +99,8 @@ class Noise:
                 self.priors[f"gp_{name}"] = chosen(setting, default)
         if len(self.gp) == len(gp.HYPERPARAMETERS) and len(self.instruments) == 1:
             # With a fixed kernel and one jitter, one rotation makes the noise white for every call.
-            self.eigenvalues, self.rotation = np.linalg.eigh(
-                gp.covariance(self.time, **self.gp) + np.diag(self.errors**2)
-            )
+            covariance = gp.covariance(self.time, **self.gp) + np.diag(self.errors**2)
+            self.eigenvalues, self.rotation = np.linalg.eigh(covariance)
 
     @property
     def is_dense(self) -> bool:
@@ -120,30 +112,21 @@ class Noise:
 
     def _hyperparameters(self, given: Given) -> np.ndarray:
         fixed, size = self.gp or {}, len(given[self.jitters[0]])
-        return np.column_stack(
-            [np.full(size, fixed[n]) if n in fixed else given[f"gp_{n}"] for n in gp.HYPERPARAMETERS]
-        )
+        columns = [np.full(size, fixed[name]) if name in fixed else given[f"gp_{name}"] for name in gp.HYPERPARAMETERS]
+        return np.column_stack(columns)
 
     def grams(self, given: Given, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[X r]ᵀ C⁻¹ [X r] (n, k + 1, k + 1) and ln |C| (n,), for residuals r (n, rows)."""
-        design, jitters = self.design, self._jitter_variances(given)
+        design, variances = self.design, self.white_variances(given)
+        if self.is_dense:
+            return gp.whitened_grams(self.time, self._hyperparameters(given), variances, design, residuals)
         if self.rotation is not None:
-            design, residuals, variances = (
-                self.rotation.T @ design,
-                residuals @ self.rotation,
-                self.eigenvalues + jitters,
-            )
-        else:
-            variances = self.errors**2 + jitters
-            if self.is_dense:
-                return gp.whitened_grams(
-                    self.time, self._hyperparameters(given), np.ascontiguousarray(variances), design, residuals
-                )
+            design, residuals = self.rotation.T @ design, residuals @ self.rotation
+            variances = self.eigenvalues + self._jitter_variances(given)
         weights, size = 1 / variances, design.shape[1]
         weighted, grams = weights * residuals, np.empty((len(residuals), size + 1, size + 1))
-        grams[:, :-1, :-1] = (weights @ (design[:, :, None] * design[:, None, :]).reshape(-1, size**2)).reshape(
-            -1, size, size
-        )
+        products = (design[:, :, None] * design[:, None, :]).reshape(-1, size**2)
+        grams[:, :-1, :-1] = (weights @ products).reshape(-1, size, size)
         grams[:, -1, :-1] = grams[:, :-1, -1] = weighted @ design
         grams[:, -1, -1] = np.einsum("ij,ij->i", weighted, residuals)
         return grams, np.log(variances).sum(axis=1)
@@ -151,12 +134,8 @@ class Noise:
     def linear_priors(self, given: Given) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The means and widths (n, k) of the linear terms' priors, about the `origin`. A uniform prior has an infinite
         width, and adds ln of its density to the last array (n,). Its limits are left to the full likelihood."""
-        size = len(given[self.jitters[0]])
-        means, widths, log_flat = (
-            np.zeros((size, len(self.linear))),
-            np.full((size, len(self.linear)), np.inf),
-            np.zeros(size),
-        )
+        shape = len(given[self.jitters[0]]), len(self.linear)
+        means, widths, log_flat = np.zeros(shape), np.full(shape, np.inf), np.zeros(shape[0])
         for index, prior in enumerate(self.linear.values()):
             first, second = prior.resolve(given)
             if isinstance(prior, Uniform):

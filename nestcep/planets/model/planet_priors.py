@@ -24,10 +24,8 @@ def planet_orbits(config: Config, noise: Noise, count: int) -> list[Orbit]:
                 "of time. Count it as the file does."
             )
         own = Rayleigh(1e-9) if known.circular else eccentricity
-        known_period, when = (
-            Normal(known.period, known.period_error),
-            Normal(known.conjunction, known.conjunction_error),
-        )
+        known_period = Normal(known.period, known.period_error)
+        when = Normal(known.conjunction, known.conjunction_error)
         planets.append(Orbit(known.name, known_period, amplitude, own, conjunction=when))
     for index in range(count - len(planets)):
         free = index >= len(config.period_windows)

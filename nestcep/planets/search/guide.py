@@ -74,11 +74,8 @@ class Arrangement(Density):
         return np.where((filled & (arranged == z).all(axis=1))[:, None], z, DISCARDED)
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
-        (filled, arranged), log_q, count = (
-            self.layout.arrange(z, self.windows),
-            np.full(len(z), -np.inf),
-            self.layout.count,
-        )
+        filled, arranged = self.layout.arrange(z, self.windows)
+        log_q, count = np.full(len(z), -np.inf), self.layout.count
         if filled.any():
             log_q[filled] = self.product.log_density(untie(arranged[filled], self.responses))
         return log_q + lgamma(count - len(self.windows) + 1) - lgamma(count + 1)

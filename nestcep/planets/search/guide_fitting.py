@@ -14,7 +14,8 @@ from nestcep.priors import Polar
 
 # How probable a signal must be to have a slot in some arrangement, and to have one in all.
 SLOT, SECURE = 0.15, 0.9
-MAX_ARRANGEMENTS = 3
+# So many sets of signals get an arrangement, if they hold this share of the posterior.
+MAX_ARRANGEMENTS, COMMON = 3, 0.08
 # The least share of an arrangement, and the share of the prior.
 FALLBACK_SHARE, PRIOR_SHARE = 0.05, 0.005
 # A slot's signal may have a rival, such as an alias, while its K is within this many errors of zero.
@@ -49,16 +50,15 @@ class _Fitter:
             for columns in (np.r_[likelihood.columns(i)] for i in windowed)
             if np.cov(z[:, columns[0]], aweights=weights, ddof=0) > LOOSE**2
         ]
-        self.core = np.setdiff1d(
-            np.arange(layout.first), [column for columns, _ in self.separate for column in columns]
-        )
+        apart = [column for columns, _ in self.separate for column in columns]
+        self.core = np.setdiff1d(np.arange(layout.first), apart)
 
     def _guide(self, z: np.ndarray, weights: np.ndarray | None = None, most: int = 8) -> Guide:
-        """Successive states of a chain are alike, and a mixture left to itself would give each chain a component."""
+        """A fit with few components. A chain's states are alike, so with more, each chain would get its own."""
         return Guide.fit(z, weights, self.rng, inflation=self.inflation, try_warp=most < 4, most=most)
 
     def patterns(self) -> list[Pattern]:
-        """The commonest sets of signals, each with how far it is to cover each point."""
+        """The windows of the commonest sets of signals, each with the weight (n,) that it gives each point."""
         layout, everywhere = self.layout, np.ones(len(self.z), bool)
         if not layout.count:
             return [([], everywhere.astype(float))]
@@ -67,7 +67,7 @@ class _Fitter:
         held = np.array([planets >= 0 for _, planets in found], bool).reshape(len(found), len(self.z)).T
         patterns, pattern_of = np.unique(held, axis=0, return_inverse=True)
         masses, secure = np.bincount(pattern_of, self.weights), self.weights @ held > SECURE
-        common = [patterns[i] for i in np.argsort(-masses)[:MAX_ARRANGEMENTS] if masses[i] > 0.08]
+        common = [patterns[i] for i in np.argsort(-masses)[:MAX_ARRANGEMENTS] if masses[i] > COMMON]
         # One arrangement keeps only the signals that are beyond doubt, and its spares find the others' rivals.
         certain = secure & held.all(axis=0)
         if certain.any() and (certain == secure).all():
@@ -128,10 +128,8 @@ class _Fitter:
         rough = [c for c in range(len(noise.priors)) if noise.is_dense and c not in trend]
         smooth = [c for c in self.core if c not in rough + trend]
         groups = [(smooth + self._columns(firm), 2), (trend + self._columns(soft) if soft else [], 6)]
-        precision, responses = (
-            likelihood.precision(likelihood.prior.from_normal(np.median(z, axis=0, keepdims=True))),
-            [],
-        )
+        precision = likelihood.precision(likelihood.prior.from_normal(np.median(z, axis=0, keepdims=True)))
+        responses = []
         for (columns, _), loose in zip(groups, (soft + alone + spares, alone + spares), strict=True):
             if columns and loose:
                 responses.append(Response(likelihood, precision, np.array(columns), loose, z[:1500]))
