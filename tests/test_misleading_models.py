@@ -8,7 +8,8 @@ from scipy.special import logsumexp
 from toys import agrees
 
 import nestcep
-from nestcep import priors
+from nestcep import planets, priors
+from nestcep.orbits import orbit_velocities
 
 
 def in_a_box(ndim, log_l, mass):
@@ -86,3 +87,18 @@ def test_a_grid_does_not_dismiss_a_rugged_model_whose_peak_a_coarse_run_would_mi
     flat = nestcep.Model("flat", uniforms("x", 1, 0, 1), lambda x: np.full(len(x), truth - 3), vectorized=True)
     found = nestcep.compare([flat, rugged], seed=1, grid=True)[rugged.name]
     assert (found.verdict, agrees(found, truth)) == ("verified", True)
+
+
+def test_a_trade_between_two_kinds_of_noise_is_not_taken_for_a_neck_that_was_cut_off():
+    """Jitter and a Gaussian process can each explain the scatter. The truth is the mean likelihood over the prior."""
+    rng = np.random.default_rng(2027)
+    time = np.sort(rng.uniform(0, 500, 25))
+    orbits = np.array([[[17.3, 9.0, 0.1, 1.0, 2.0], [71.9, 6.0, 0.2, 4.0, 0.5]]])
+    series = planets.Series(time, orbit_velocities(time, orbits)[0] + rng.normal(0, 2, 25), 1.5)
+    model = planets.build_model(planets.System("s", series, config=planets.Config(gp={})), 0)
+    found, log_l = (
+        nestcep.evidence(model, seed=1),
+        model.log_likelihood(model.prior_transform(rng.random((400_000, 6)))),
+    )
+    assert found.verdict == "verified"
+    assert found.log_z == pytest.approx(logsumexp(log_l) - np.log(len(log_l)), abs=0.15)

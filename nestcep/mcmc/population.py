@@ -1,7 +1,5 @@
 """A weighted population of walkers that is resampled and moved, stage by stage (Gilks & Berzuini 2001)."""
 
-from typing import Any
-
 import numpy as np
 
 from nestcep.densities import Mixture
@@ -37,7 +35,7 @@ def draw_possible(target: Target, size: int, rng: np.random.Generator, fewest: i
             f"the likelihood of model {target.model.name!r} is -inf at {drawn - len(z)} of {drawn} draws from the "
             "prior. Narrow the prior to where the model is possible."
         )
-    return Population(target.log_l, z, rng, log_l), float(np.log(len(z) / drawn))
+    return Population(target, z, rng, log_l), float(np.log(len(z) / drawn))
 
 
 class Population(Ensemble):
@@ -49,8 +47,8 @@ class Population(Ensemble):
 
     mixture: Mixture
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, target: Target, z: np.ndarray, rng: np.random.Generator, log_l: np.ndarray) -> None:
+        super().__init__(target.log_l, z, rng, log_l)
         self.weights, self._move = np.full(len(self.z), 1 / len(self.z)), AdaptiveMix()
 
     def advance(self, factors: np.ndarray, size: int, max_steps: int) -> None:

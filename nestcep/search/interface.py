@@ -81,6 +81,7 @@ class Search(ABC):
             self.landscape.examine()
 
     def add_cloud(self, cloud: Cloud, side: int) -> None:
+        """Take in a population's weighted points as one side's, and climb from a few of them."""
         self.clouds[side].append(cloud)
         self.follow(cloud.z[resample(cloud.weights, CLOUD_CLIMBS, self.rng)], side)
 

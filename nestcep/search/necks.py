@@ -47,6 +47,16 @@ class Slice(NamedTuple):
     covariance: np.ndarray
     log_mass: float
 
+    @property
+    def log_volume(self) -> float:
+        return self.log_mass - self.log_p
+
+
+def _mouth(slices: list[Slice]) -> Slice:
+    """The widest of the slices that hold much of the evidence."""
+    heaviest = max(cut.log_mass for cut in slices)
+    return max((cut for cut in slices if cut.log_mass > heaviest - FADED / 3), key=lambda cut: cut.log_volume)
+
 
 def follow_neck(target: Target, peak: Peak, rng: np.random.Generator) -> Peak:
     """The peak with a Gaussian for each slice of its funnels, or as it is if it has none."""
@@ -160,9 +170,7 @@ class _Funnels:
         width changes too, but not their height."""
         if len(slices) < 3:
             return False
-        heaviest = max(cut.log_mass for cut in slices)
-        by_volume = sorted(slices, key=lambda cut: cut.log_mass - cut.log_p)
-        narrow, wide = by_volume[0], [cut for cut in by_volume if cut.log_mass > heaviest - FADED / 3][-1]
+        narrow, wide = min(slices, key=lambda cut: cut.log_volume), _mouth(slices)
         growth = self._widths(wide.z) / self._widths(narrow.z)
         return bool(growth.max() > LEAST_TAPER and narrow.log_p - wide.log_p > np.log(LEAST_TAPER) + 1)
 
@@ -185,6 +193,9 @@ class _Funnels:
             covariances += sum(np.outer(held[other], held[other]) for other in necks if other != column)
             shares, means = normalise(log_masses[column]), np.array([cut.z for cut in slices])
             parts.append(Mixture(shares + 1e-300, means, covariances * (1 + 1e-13 * np.eye(self.target.ndim))))
+            # Only narrow slices can be cut off, and Laplace's approximation can be far out in the wide ones.
+            widest = _mouth(slices).log_volume - np.log(LEAST_TAPER)
+            shares = np.where([cut.log_volume < widest for cut in slices], shares, 0)
             # A walk inwards that ended before the evidence had faded leaves an unknown part of the neck beyond it.
             inside = np.cumsum(shares) - shares / 2 + shares[0] * len(slices)
             tails.append(Tail(column, means[:, column], inside))

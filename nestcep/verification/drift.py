@@ -46,7 +46,7 @@ def run_chains(target: Target, guide: Density, draws: Draws, symmetry: Symmetry,
     z, log_l = z[log_l > -np.inf], log_l[log_l > -np.inf]
     if not (size := len(z)) or target.remaining < STAGES * size:
         return Drift(0)
-    walkers = Population(target.log_l, z, rng, log_l)
+    walkers = Population(target, z, rng, log_l)
     at_first = np.sort(log_w(walkers))
     limit = at_first[int(HEAVY_STARTS * (size - 1))] + np.log(HEAVIER)
     strayed, places = 0.0, [z[:0]]
