@@ -1,10 +1,11 @@
-"""Planet evidences: the EPRV3 reference table over five seeds, and false alarms in white noise.
+"""Planet evidences: the EPRV3 reference table over some seeds, and false alarms in white noise.
 
-python benchmarks/planet_evidences.py [reference] [noise]
+[SEEDS=5] python benchmarks/planet_evidences.py [reference] [noise]
 """
 
 from common import SHARED, header, on_all_cores, row
 
+import os
 import sys
 from itertools import product
 
@@ -13,6 +14,8 @@ from references import EPRV3, eprv3_system
 
 import nestcep
 from nestcep import planets
+
+SEEDS = int(os.environ.get("SEEDS", 5))
 
 
 def ladder(task):
@@ -51,14 +54,14 @@ if __name__ == "__main__":
         header(
             "set", "priors", *(f"{count} planets" for count in range(4)), "nested alone, worst in errors", "verified"
         )
-        ladders = on_all_cores(ladder, list(product(EPRV3, range(5))))
+        ladders = on_all_cores(ladder, list(product(EPRV3, range(SEEDS))))
         for case in EPRV3:
-            miss, nested, verified = np.array([next(ladders) for _ in range(5)]).T
+            miss, nested, verified = np.array([next(ladders) for _ in range(SEEDS)]).T
             row(
                 *case,
                 *(f"{m[np.abs(m).argmax()]:+.3f}" for m in miss),
                 f"{np.abs(nested).max():.1f}",
-                f"{verified.sum():.0f} of 20",
+                f"{verified.sum():.0f} of {4 * SEEDS}",
             )
     if "noise" in parts:
         highest, verified = np.array(list(on_all_cores(white_noise, range(50)))).T
