@@ -17,7 +17,7 @@ from nestcep.estimators import Estimate
 from nestcep.verification.coarse import survey
 from nestcep.verification.rules import integral_problems
 from nestcep.verification.settings import Settings
-from nestcep.verification.work import History
+from nestcep.verification.work import History, Work
 
 
 def two_modes(**options):
@@ -96,6 +96,13 @@ def test_a_coarse_run_with_a_heavy_tail_is_not_trusted(monkeypatch):
     monkeypatch.setattr("nestcep.densities.guide.HEAVY_SHARE", 1e-9)
     named = dict.fromkeys("abcdefgh", priors.Normal(0, 1))
     model = nestcep.Model("m", named, lambda p: 0 * p[:, 0], vectorized=True, explorer=lambda *_: ("", narrow))
+    found = survey(model, Settings.of(seed=1), History())
+    assert "Pareto k" in found.message
+    assert found.log_z + 5 * found.log_z_err > 0  # the true ln Z
+    assert found.log_z_err > 1
+    # With no search of its own to vouch for the modes, the model must be verified in full.
+    monkeypatch.setattr(Work, "found_by", lambda *_: [narrow])
+    model.explorer = None
     assert "Pareto k" in " ".join(survey(model, Settings.of(seed=1), History()).rounds[-1].problems)
 
 
