@@ -283,6 +283,10 @@ class GPrior(Prior):
         self.log_det_root = float(np.log(np.diag(self.root)).sum())
         self._inverse_root = np.linalg.inv(self.root)
 
+    def best_scale(self, coefficients: np.ndarray) -> float:
+        """The scale under which some coefficients (k,) are most probable."""
+        return float(np.sqrt(np.mean(np.square(self.root @ coefficients))))
+
     def _scale(self, given: Given) -> np.ndarray:
         return np.reshape(self.resolve(given)[0], (-1, 1))
 

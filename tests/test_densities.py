@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from test_moves import ORBITS
+from toys import kinds
 
 from nestcep import Model, planets, priors
 from nestcep.densities import (
@@ -156,9 +157,6 @@ def test_the_harness_fails_a_broken_density(name, fault):
 
 
 def test_the_harness_has_every_density():
-    def kinds(base):
-        return {kind for child in base.__subclasses__() for kind in (child, *kinds(child))}
-
     public = {kind for kind in kinds(Density) if kind.__module__.startswith("nestcep") and kind.__name__[0] != "_"}
     assert {type(built(name)) for name in DENSITIES} == public
 

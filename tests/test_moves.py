@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import stats
+from toys import kinds
 
 from nestcep import priors
 from nestcep.densities import DISCARDED, Guide, Mixture, StandardNormal
@@ -125,8 +126,5 @@ def test_the_harness_fails_a_broken_move(name):
 
 
 def test_the_harness_has_every_move():
-    def kinds(base):
-        return {kind for child in base.__subclasses__() for kind in (child, *kinds(child))}
-
     tested = {type(make(exact(9, RNG))) for make in MOVES.values()}
     assert tested == {kind for kind in kinds(Move) if kind.__module__.startswith("nestcep")}

@@ -45,6 +45,11 @@ def agrees(estimate, truth, largest_error=0.05):
     return abs(estimate.log_z - truth) < 4 * estimate.log_z_err and estimate.log_z_err < largest_error
 
 
+def kinds(base):
+    """Every class that derives from `base`."""
+    return {kind for child in base.__subclasses__() for kind in (child, *kinds(child))}
+
+
 def small_star(**options):
     return cepheid.simulate(**{"rows": (40, 50, 30), "orders": (2, 2), "seed": 1} | options)
 

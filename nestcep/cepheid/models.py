@@ -52,8 +52,7 @@ def _starts(setup: Setup, orders: dict[str, int], fits: dict[str, Smooth]) -> np
     for kind, fit in fits.items():
         guess[f"sigma_{kind}"] = np.sqrt(np.mean(np.square(fit.residuals / setup.data.rows[kind].series.error)))
         if kind in orders:
-            root = setup.expansion.fit(kind, orders[kind])[1].root
-            guess[f"tau_{kind}"] = np.sqrt(np.mean(np.square(root @ fit.shape)))
+            guess[f"tau_{kind}"] = setup.expansion.fit(kind, orders[kind])[1].best_scale(fit.shape)
     guess["phi0"], swing, swing_error = size_and_swing(setup.data.rows, fits)
     per_parsec = angular_gain(setup.data.ephemeris.period, setup.data.physics.projection, 1.0)
     guess["distance_statistical"] = per_parsec / (guess["phi0"] * min(swing, -swing_error))

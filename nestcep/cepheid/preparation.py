@@ -35,7 +35,8 @@ class Prepared:
         setups = {} if options.basis == "wavelet" else {"fourier": fourier}
         if options.basis != "fourier":
             angles = np.linspace(0, 2 * np.pi, 500, endpoint=False)
-            steepest_fall = float(angles[fourier.expansion.pulsation.curve(angles, 1).argmin()])
+            pulsation = fourier.expansion.fit("velocity", fourier.expansion.pulsation_order)[0]
+            steepest_fall = float(angles[pulsation.curve(angles, 1).argmin()])
             setups["wavelet"] = replace(fourier, expansion=Expansion(fourier.data, Wavelets(steepest_fall)))
         return cls(fourier, setups, Companion.of(_velocities(fourier)) if options.binary else None)
 
@@ -49,4 +50,4 @@ def _setup(data: StarData) -> Setup:
 
 
 def _velocities(setup: Setup) -> Velocities:
-    return Velocities(setup, len(setup.expansion.pulsation.shape) // 2)
+    return Velocities(setup, setup.expansion.pulsation_order)

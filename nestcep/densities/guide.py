@@ -89,9 +89,8 @@ class Guide(Density):
         """From points (n, ndim) with weights (n,), or equal ones, with at `most` so many components."""
         size = FIT_POINTS + FIT_POINTS_PER_DIMENSION * z.shape[1]
         # Copies of a point, such as walkers that never moved apart, tell no more of the shape than one does.
-        z, counts = np.unique(
-            z[resample(np.ones(len(z)) if weights is None else weights, size, rng)], axis=0, return_counts=True
-        )
+        chosen = resample(np.ones(len(z)) if weights is None else weights, size, rng)
+        z, counts = np.unique(z[chosen], axis=0, return_counts=True)
         weights = counts * size / np.square(counts).sum()
         warps = [Warp.unwrapping(z, weights, periodic)]
         if try_warp and weights.sum() > FEWEST_FOR_WARP:

@@ -89,8 +89,7 @@ class Mixture:
 def shares(log_terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Terms (k, n), given as logarithms, as shares of their column's sum; and ln of that sum."""
     top = log_terms.max(axis=0)
-    terms = np.exp(
-        np.maximum(log_terms - np.maximum(top, -1e300), -100)
-    )  # subnormal numbers are a hundred times slower
+    # Subnormal numbers are a hundred times slower, so tiny terms are cut off.
+    terms = np.exp(np.maximum(log_terms - np.maximum(top, -1e300), -100))
     total = terms.sum(axis=0)
     return terms / total, top + np.log(total)

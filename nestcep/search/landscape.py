@@ -176,8 +176,10 @@ class Landscape:
         larger = symmetry.cube_size and symmetry.log_copies >= self.symmetry.log_copies
         holds = larger and self._symmetry_holds(symmetry, 0)
         # Nothing is noted until here, so a hint that the budget cut short is followed again.
-        self._neck_heights += [peak.height] if try_neck else []
-        self._symmetry_mass = followed.log_mass if heaviest else self._symmetry_mass
+        if try_neck:
+            self._neck_heights.append(peak.height)
+        if heaviest:
+            self._symmetry_mass = followed.log_mass
         self.peaks[index] = replace(followed, followed=True)
         self._claim(index)
         if holds:

@@ -63,7 +63,7 @@ class Expansion:
         return self._fits[kind, order]
 
     @property
-    def pulsation(self) -> Smooth:
-        """A quick fit of the velocities, at an order that leaves little of the pulsation."""
+    def pulsation_order(self) -> int:
+        """An order of the velocity curve that leaves little of the pulsation."""
         order = BASIC_PULSATION_ORDER if self.data.is_basic else self.data.seen_orders["velocity"] + 1
-        return self.fit("velocity", min(order, self.highest_orders["velocity"]))[0]
+        return min(order, self.highest_orders["velocity"])

@@ -46,9 +46,8 @@ class Velocities(OrbitModel):
         orbit = Orbit("1", period, amplitude, eccentricity)
         super().__init__(time, values, {"sigma": setup.priors["sigma_velocity"]}, [orbit])
         shapes, levels = np.vsplit(fit.design.T, [2 * order])
-        tau = np.sqrt(np.mean(np.square(prior.root @ fit.shape)))
         noise = Precision(rows.weights, np.empty((len(time), 0))).freed(levels, fit.posterior.prior[1][2 * order :])
-        self.unscaled = noise.freed(np.linalg.solve(prior.root.T, shapes), tau)
+        self.unscaled = noise.freed(np.linalg.solve(prior.root.T, shapes), prior.best_scale(fit.shape))
         self.freedom = len(time) - np.sum(self.unscaled.low_rank**2 / rows.weights[:, None])
 
     def __call__(self, points: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """All that the models of one system share: the data, the noise, and the linear terms that are integrated out."""
 
-from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -9,13 +8,12 @@ from nestcep.errors import InputError
 from nestcep.model import Precision
 from nestcep.planets.data.system import System
 from nestcep.planets.model import gp
-from nestcep.priors import LogUniform, ModifiedJeffreys, Normal, Prior, Uniform
+from nestcep.priors import Given, LogUniform, ModifiedJeffreys, Normal, Prior, Uniform
 from nestcep.readers import PriorSpec
 
 MAX_GP_ROWS = 3000
 # The prior width of each term of the trend, against the sampled scale: slope, curvature, cubic.
 TREND_WIDTHS = (1.0, 0.5, 0.25)
-Given = Mapping[str, np.ndarray]
 
 
 def chosen(spec: PriorSpec | None, default: Prior) -> Prior:
