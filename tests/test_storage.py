@@ -65,6 +65,14 @@ def test_format_version_2_still_opens(tmp_path):
     assert "unchecked" in result.report(tmp_path).read_text()
 
 
+def test_format_version_3_still_opens(tmp_path):
+    """The file is nestcep 0.3.0's result for toys.polynomial(1) and (2), with their samples cut to 200."""
+    result = nestcep.load(Path(__file__).parent / "data/result-v3.h5")
+    assert [e.log_z for e in result.values()] == pytest.approx([exact_log_z(1), exact_log_z(2)], abs=0.05)
+    assert result.best.search_reach == pytest.approx(0.001)
+    assert "verified" in result.report(tmp_path).read_text()
+
+
 def test_a_damaged_or_newer_file_gives_a_message(tmp_path):
     path = nestcep.load(Path(__file__).parent / "data/result-v1.h5").save(tmp_path)
     with h5py.File(path, "a") as file:
