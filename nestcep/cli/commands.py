@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from nestcep.cli import status
+from nestcep.errors import InputError
 from nestcep.parallel import ONE_THREAD
 from nestcep.version import __version__
 
@@ -110,21 +111,33 @@ def cepheid(stars: tuple[Path, ...], **options: Any) -> int:
 
 
 @main.command()
-@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
-@click.option("--max-planets", type=int, metavar="N", help="The most planets to try.  [default: 8]")
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE... | FOLDER...")
+@click.option("--max-planets", type=int, metavar="N", help="Give a precise evidence of every count up to this.")
 @click.option("--unit", metavar="m/s|km/s", help="Of the velocities, in files that do not state it.")
 @click.option("--config", type=PATH, metavar="FILE.toml", help="Priors, noise model, transits, stellar mass.")
 @sampling_options
 def planets(
     files: tuple[Path, ...], max_planets: int | None, unit: str | None, config: Path | None, **options: Any
 ) -> int:
-    """How many planets one star has, and their orbits, from its radial velocities."""
+    """How many planets a star has, and their orbits, from its radial velocities.
+
+    Give one star's files, or a folder for each star. Several folders make a catalogue.
+    """
     from nestcep.cli.driver import Command, run
     from nestcep.planets.analysis import analyse_in, family_of
     from nestcep.planets.data.system import read_system
+    from nestcep.planets.report.catalogue import build_catalogue, entry_details
 
-    read = partial(read_system, files, config, unit=unit, max_planets=max_planets)
-    return run(Command({str(files[0]): read}, analyse_in, family_of), **options)
+    folders, loose = [path for path in files if path.is_dir()], [path for path in files if path.is_file()]
+    if folders and loose:
+        raise InputError(
+            f"{loose[0]} is a file and {folders[0]} a folder. Give one star's files, or only folders (*/)."
+        )
+    stars = {str(folder): (folder,) for folder in files} if folders else {str(files[0]): files}
+    subjects = {
+        name: partial(read_system, own, config, unit=unit, max_planets=max_planets) for name, own in stars.items()
+    }
+    return run(Command(subjects, analyse_in, family_of, entry_details, build_catalogue, whole=True), **options)
 
 
 @main.command()

@@ -39,6 +39,7 @@ class Command:
     """`subjects` reads each thing to analyse, by the name of its input; a subject has a `name`.
 
     `family` gives a subject's models, for --quick. `details` and `catalogue` serve a command that takes many.
+    `whole` says that a subject gains little from more workers than one.
     """
 
     subjects: Mapping[str, Callable[[], Any]]
@@ -46,6 +47,7 @@ class Command:
     family: Callable[[Any], Family]
     details: Callable[[Comparison], dict[str, Any]] | None = None
     catalogue: Callable[[list[Entry]], Catalogue] | None = None
+    whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,13 @@ def _complete(command: Command, session: Session, subject: Any, folder: Path) ->
 
 
 def _complete_alone(
-    command: Command, settings: Settings, checkpoints: Checkpoints, subject: Any, folder: Path
+    command: Command, settings: Settings, precise: bool, checkpoints: Checkpoints, subject: Any, folder: Path
 ) -> _Done | None:
     """Run `_complete` serially on one worker. Returns None if that worker cannot see the folder."""
     if not checkpoints.is_visible():
         return None
     runner = Runner(SerialExecutor(), 1, Progress(console=Console(quiet=True), disable=True))
-    return _complete(command, Session(settings, runner, checkpoints), subject, folder)
+    return _complete(command, Session(settings, runner, checkpoints, precise), subject, folder)
 
 
 class _Run:
@@ -104,6 +106,8 @@ class _Run:
         workers, origins = session.runner.workers, list(command.subjects)
         # The last is always shared out by model, which keeps the workers busy to the end.
         self.whole = origins[:-1] if workers > 1 and len(origins) >= min(workers, MANY_SUBJECTS) else []
+        if command.whole and self.many and workers > 1:
+            self.whole = origins
         self.folders: dict[str, Path] = {}
         self.names: dict[str, str] = {}
 
@@ -150,8 +154,8 @@ class _Run:
         with Checkpoints(folder / "checkpoints") as checkpoints:
             if whole:
                 session.runner.announce(subject.name, "analysing on one worker")
-                done = session.runner.call(_complete_alone, command, session.settings, checkpoints, subject, folder)
-                if done:
+                given = command, session.settings, session.precise, checkpoints, subject, folder
+                if done := session.runner.call(_complete_alone, *given):
                     return done
             return _complete(command, replace(session, checkpoints=checkpoints), subject, folder)
 

@@ -1,6 +1,6 @@
 """From a user's keywords to the settings, workers and checkpoints of one call."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
@@ -29,9 +29,34 @@ SPREADS = ("models", "points")
 
 @dataclass(frozen=True)
 class Session:
+    """`precise` is whether the user gave a target error, and so wants it of every model."""
+
     settings: Settings
     runner: Runner
     checkpoints: Checkpoints | None = None
+    precise: bool = False
+
+    def alone(self) -> "Session":
+        """For work that is too short to be worth handing out, or saving as it goes."""
+        return replace(self, runner=Runner(SerialExecutor(), 1, self.runner.progress), checkpoints=None)
+
+    def keep(self, evidences: Sequence[Evidence], purpose: str) -> None:
+        """Keep some evidences that were made together. The first is written last, so `kept` finds all or none."""
+        for evidence in reversed(evidences if self.checkpoints else ()):
+            assert evidence.model and self.checkpoints
+            self.checkpoints.keep(
+                self.checkpoints.stem(evidence.model, purpose, self.settings), evidence.model, evidence
+            )
+
+    def kept(self, models: Iterable[Model], purpose: str) -> list[Evidence]:
+        """What `keep` was given for the first of these models, if they have not changed."""
+        found: list[Evidence] = []
+        for model in models if self.checkpoints else ():
+            assert self.checkpoints
+            if not (evidence := self.checkpoints.load(self.checkpoints.stem(model, purpose, self.settings), model)):
+                break
+            found.append(replace(evidence, model=model))
+        return found
 
     def sample(
         self,
@@ -98,7 +123,7 @@ def run_session(
             bar = stack.enter_context(_progress(progress))
             runner = Runner(executor, workers, bar, spread_points=spread == "points")
             checkpoints = None if checkpoint is None else stack.enter_context(Checkpoints(Path(checkpoint)))
-            return work(Session(settings, runner, checkpoints))
+            return work(Session(settings, runner, checkpoints, options.get("target_error") is not None))
 
     # The matrices are small, so threads only slow them, and change their rounding.
     with threadpool_limits(1):

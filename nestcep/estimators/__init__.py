@@ -14,6 +14,7 @@ from nestcep.estimators.geometric import geometric_path
 from nestcep.estimators.importance_sampling import importance, truncated_importance
 from nestcep.estimators.nested_sampling import nested
 from nestcep.estimators.peaks import laplace
+from nestcep.estimators.steps import ratio_of_sums
 from nestcep.estimators.tempered import stepping_stone, thermodynamic
 from nestcep.mcmc.parallel_tempering import TemperedChains, parallel_tempering
 
@@ -29,6 +30,7 @@ __all__ = [
     "nested",
     "parallel_tempering",
     "psis_loo",
+    "ratio_of_sums",
     "refit_loo",
     "savage_dickey",
     "savage_dickey_conditional",

@@ -61,10 +61,14 @@ class Target:
         self.outsize: deque[np.ndarray] = deque(maxlen=MAX_OUTSIZE)
 
     def _counted(self, function: Callable[..., Any], points: np.ndarray, *more: np.ndarray) -> Any:
-        if len(points) > self.remaining:
-            raise OutOfCalls("this needs more likelihood calls than max_calls leaves.")
-        self.calls += len(points)
+        self.charge(len(points))
         return function(points, *more)
+
+    def charge(self, calls: int) -> None:
+        """Count calls, such as those that an explorer makes of the likelihood by compiled code of its own."""
+        if calls > self.remaining:
+            raise OutOfCalls("this needs more likelihood calls than max_calls leaves.")
+        self.calls += calls
 
     @contextmanager
     def allowing(self, calls: float) -> Iterator[None]:

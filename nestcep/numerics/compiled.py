@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from numba import njit
 from numba.core import event
+from numba.extending import register_jitable
 
 FAST = {"reassoc", "contract", "arcp"}
 _COSINE, _SINE = (tuple((-1) ** k / math.factorial(2 * k + odd) for k in range(9)) for odd in (0, 1))
 inlined: Any = njit(fastmath=FAST, inline="always")
+# For a function that compiled code calls, and that makes no arrays. It is spared the counting of references to them.
+lean: Any = register_jitable(_nrt=False, fastmath=FAST, error_model="numpy")
 
 
 class _Notice(event.Listener):

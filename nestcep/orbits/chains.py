@@ -1,146 +1,248 @@
-"""Many Markov chains at once over a model's orbits and noise."""
+"""Markov chains over the number of a model's orbits, their elements and the noise."""
 
-from contextlib import suppress
-from functools import partial
-from itertools import combinations
+from copy import copy
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.special import log_ndtr
 
-from nestcep.densities import Guide, StandardNormal
-from nestcep.mcmc import CrankNicolson, Ensemble, Independent, RandomWalk
-from nestcep.model import Target
-from nestcep.numerics.newton import climb, holding
+from nestcep.errors import OutOfCalls
+from nestcep.mcmc import accepts
+from nestcep.model import Precision, locate
 from nestcep.orbits.model import OrbitModel
-from nestcep.orbits.moves import OrbitSwap, PeriodJump, SharedDifference, orbit_widths
 from nestcep.orbits.orbit import ORBIT_SIZE
-from nestcep.orbits.periodogram import Periodogram
+from nestcep.orbits.periodogram import OrbitDensity, Periodogram
+from nestcep.orbits.sampler.jumps import Frequencies
+from nestcep.orbits.sampler.noise_moves import fit_noise
+from nestcep.orbits.sampler.patterns import fit_patterns
+from nestcep.orbits.sampler.priors import AMPLITUDE, ECCENTRICITY, LONGITUDE, OMEGA, PERIOD, tabulate
+from nestcep.orbits.sampler.sweeps import SWEEP_CALLS, Setup, Tally, advance, step_ratios
+from nestcep.orbits.sampler.walker import States, Walker, new_walker
+from nestcep.priors import from_cube
 
-# The sweeps of a burn-in, and how often `sample` fits its moves anew, with up to so many components.
-BURN_IN, FITS, COMPONENTS = 6, 7, 12
-# A chain is stuck if its mean ln posterior lies this far under that of the best tenth.
-STUCK = 10.0
-# A point is hopeless this far under the best, and 3 √ndim more. That covers the scatter within a mode, and the gap
-# between a weak planet's sharp peaks and the broad region where its K is near zero.
-HOPELESS = 14.0
-# Each state is the points z (chains, ndim), and their ln posterior (chains,).
-States = list[tuple[np.ndarray, np.ndarray]]
+# The ρ of an amplitude too small to matter, and the z of a noise setting beyond which no chain starts.
+FAINT, WIDEST_START = 0.02, 2.0
+# A new orbit's frequency comes from these, in these shares: periodograms of what all the orbits leave, those of what
+# all but one leave, the orbits that the chains have had, and the prior.
+FREQUENCY_SHARES = np.array([0.45, 0.15, 0.25, 0.15])
+COMMON = 0.2
+# The first kind is made for so many states, at these β. The second is flattened to this gain in ln L, so that it has
+# weight at an orbit's aliases too.
+PERIODOGRAM_BETAS, RIVALS_GAIN = np.array([1.0, 0.9, 0.8, 0.5]), 14.0
+# An orbit is clear if its K is this many times the error that it would have in white noise.
+CLEAR = 2.5
+# A chain is stuck if its rough posterior mass is this far in ln under that of the best. The rough mass is good to 3.
+STUCK = 12.0
+# In tempering, each β is this share of the one before. So many sweeps pass between exchanges, at most.
+COOLING, BLOCK = 0.75, 12
+# The noise is fitted to so many states, fewer where they would hold more numbers than the second.
+NOISE_STATES, NOISE_NUMBERS = 600, 2_000_000
 
 
-def _hopeful(log_p: np.ndarray, ndim: int, best: float = -np.inf) -> np.ndarray:
-    return log_p > max(log_p.max(), best) - HOPELESS - 3 * np.sqrt(ndim)
+@dataclass(frozen=True)
+class Run:
+    """The `states` that chains kept, the number of each one's chain, and each chain's `visits` (chains, most + 1) to
+    each count, divided by the count's weight. So the visits are in proportion to the evidences."""
+
+    states: States
+    chain: np.ndarray
+    visits: np.ndarray
 
 
-def hopeful_points(states: States) -> np.ndarray:
-    z, log_p = map(np.concatenate, zip(*states, strict=True))
-    return z[_hopeful(log_p, z.shape[1])]
+class OrbitChains:
+    """Chains in which the first n of the `model`'s orbits are present, with the weight exp(`log_weights[n]`).
 
+    `calls` counts their likelihood calls at each count. A run that might take their sum past `max_calls` raises
+    `OutOfCalls`. `log_mass` is each chain's rough ln of the posterior mass about it, from the last `run`.
+    """
 
-class OrbitChains(Ensemble):
-    """Moves one orbit at a time. `periodograms` holds one for each orbit, and is empty until the first `retune`."""
+    def __init__(
+        self, model: OrbitModel, log_weights: np.ndarray, size: int, rng: np.random.Generator, max_calls: float = np.inf
+    ) -> None:
+        """They start from the prior of the noise, with the fewest orbits that are allowed, all too faint to matter."""
+        self.model, self.tables, self.log_weights, self.rng = model, tabulate(model), log_weights, rng
+        self.calls, self.max_calls = np.zeros(len(log_weights), int), max_calls
+        noise = rng.standard_normal((size, model.noise_size)).clip(-WIDEST_START, WIDEST_START)
+        orbits, normal = np.zeros((size, len(model.orbits), ORBIT_SIZE)), np.zeros((size, len(model.rows.design)))
+        self.states = States(np.zeros(size, int), orbits, noise, normal, normal.copy(), np.zeros(size))
+        self.betas, self.log_mass, self.trust = np.ones(size), np.zeros(size), np.ones(len(model.time))
+        self.allow(log_weights)
+        self.retune()
 
-    beta: float
+    def __len__(self) -> int:
+        return len(self.log_mass)
 
-    def __init__(self, model: OrbitModel, target: Target, z: np.ndarray, rng: np.random.Generator) -> None:
-        super().__init__(target.log_l, z, rng)
-        self.model, self.target, self.periodograms = model, target, list[Periodogram]()
-        self.noise_walk = RandomWalk(slice(model.noise_size), (0.01, 1), share=2 / model.noise_size)
-        self.difference = SharedDifference(model)
-
-    def restarted(self, z: np.ndarray, rng: np.random.Generator) -> "OrbitChains":
-        """New chains at these points, with the same periodograms."""
-        chains = OrbitChains(self.model, self.target, z, rng)
-        chains.periodograms = self.periodograms
+    def restarted(self, states: States, rng: np.random.Generator) -> "OrbitChains":
+        """New chains at these states, with the same proposals."""
+        chains, size = copy(self), len(states.count)
+        chains.states, chains.rng, chains.calls = states.take(np.arange(size)), rng, np.zeros_like(self.calls)
+        chains.betas, chains.log_mass = np.ones(size), np.zeros(size)
         return chains
 
-    def retune(self) -> None:
-        """Make periodograms for the noise that the chains now have. Orbits with the same prior share one."""
-        model = self.model
-        precision = model.precision(model.prior.from_normal(np.median(self.z, axis=0, keepdims=True)))
-        by_prior = {p: Periodogram(model, o, precision) for p, o in {o.period: o for o in model.orbits}.items()}
-        self.periodograms = [by_prior[orbit.period] for orbit in model.orbits]
+    def allow(self, log_weights: np.ndarray) -> None:
+        """Give the counts new weights. A chain with too few orbits gains faint ones, and one with too many loses
+        the faintest that are exchangeable, or else the last."""
+        allowed, self.log_weights = np.flatnonzero(log_weights > -np.inf), log_weights
+        self.states = states = self.in_order(self.states)
+        fresh = self.rng.standard_normal(states.orbits.shape)
+        fresh[:, :, AMPLITUDE], fresh[:, :, ECCENTRICITY] = FAINT, 0.5
+        absent = np.arange(len(self.model.orbits)) >= states.count[:, None]
+        states.orbits[absent] = fresh[absent]
+        states.count[:] = states.count.clip(allowed[0], allowed[-1])
 
-    def move_orbit(self, index: int, steps: int) -> None:
-        """Jump to a peak of the periodogram, jump to a draw from the prior for a weak signal, and take some steps."""
-        model, periodogram, columns = self.model, self.periodograms[index], self.model.columns(index)
-        if model.orbits[index].conjunction is None:
-            self.step(PeriodJump(model, index, periodogram, self.beta))
-        self.step(Independent(StandardNormal(ORBIT_SIZE), columns))
-        self.step(RandomWalk(columns, (0.3, 2), partial(orbit_widths, model, index, periodogram, self.beta)), steps)
+    def in_order(self, states: States) -> States:
+        """With the strongest exchangeable orbit first, so that a column means much the same in every state."""
+        slots, fixed = np.arange(len(self.model.orbits)), [not orbit.exchangeable for orbit in self.model.orbits]
+        keys = np.where(slots < states.count[:, None], -states.orbits[:, :, AMPLITUDE], np.inf)
+        order = np.argsort(np.where(fixed, -np.inf, keys), axis=1, kind="stable")
+        return states._replace(orbits=np.take_along_axis(states.orbits, order[:, :, None], axis=1))
 
-    def sweep(self) -> None:
-        """Move every orbit and the noise."""
-        for (i, first), (j, second) in combinations(enumerate(self.model.orbits), 2):
-            if first.period is not second.period and first.conjunction is second.conjunction is None:
-                self.step(OrbitSwap(self.model, i, j))
-        self._sort()
-        for index in range(len(self.model.orbits)):
-            self.move_orbit(index, 4)
-            self.step(self.difference)
-        self.step(self.noise_walk, 2 + self.model.noise_size // 2)
-        self.step(self.difference)
+    def z(self, states: States, count: int | None = None) -> np.ndarray:
+        """The model's z (n, ·) for the noise and the first `count` orbits, or all."""
+        numbers, z = states.orbits[:, :count], states.orbits[:, :count].copy()
+        for radius, angle in (AMPLITUDE, LONGITUDE), (ECCENTRICITY, OMEGA):
+            z[..., radius] = numbers[..., radius] * np.cos(numbers[..., angle])
+            z[..., angle] = numbers[..., radius] * np.sin(numbers[..., angle])
+        timed = self.tables.of_orbit[:count, LONGITUDE] >= 0
+        z[:, timed, AMPLITUDE] = -from_cube(np.exp(-np.square(numbers[:, timed, AMPLITUDE]) / 2))
+        z[:, timed, LONGITUDE] = numbers[:, timed, LONGITUDE]
+        return np.hstack([states.noise, z.reshape(len(z), z.shape[1] * ORBIT_SIZE)])
 
-    def _sort(self) -> None:
-        """Put the strongest exchangeable orbit first, so that a column means much the same in every chain."""
-        if (count := sum(orbit.exchangeable for orbit in self.model.orbits)) > 1:
-            blocks = self.z[:, -ORBIT_SIZE * count :].reshape(len(self.z), count, ORBIT_SIZE)
-            order = np.argsort(-np.square(blocks[:, :, 1:3]).sum(axis=2), axis=1)
-            self.z[:, -ORBIT_SIZE * count :] = np.take_along_axis(blocks, order[:, :, None], 1).reshape(len(self.z), -1)
+    def states_at(self, z: np.ndarray) -> States:
+        """The inverse of `z`, with the linear terms drawn anew."""
+        noise, size, most = z[:, : self.model.noise_size], len(z), len(self.model.orbits)
+        count, orbits = (z.shape[1] - noise.shape[1]) // ORBIT_SIZE, np.zeros((size, most, ORBIT_SIZE))
+        orbits[:, :count] = own = z[:, noise.shape[1] :].reshape(size, count, ORBIT_SIZE)
+        for radius, angle in (AMPLITUDE, LONGITUDE), (ECCENTRICITY, OMEGA):
+            orbits[:, :count, radius] = np.hypot(own[..., radius], own[..., angle])
+            orbits[:, :count, angle] = np.arctan2(own[..., angle], own[..., radius])
+        for slot in np.flatnonzero(self.tables.of_orbit[:count, LONGITUDE] >= 0):
+            orbits[:, slot, AMPLITUDE] = np.sqrt(-2 * log_ndtr(-own[:, slot, AMPLITUDE]))
+            orbits[:, slot, LONGITUDE] = own[:, slot, LONGITUDE]
+        normal = self.rng.standard_normal((size, len(self.model.rows.design)))
+        return States(np.full(size, count), orbits, noise.copy(), normal, normal.copy(), np.zeros(size))
 
-    def sample(self) -> States:
-        """States of the posterior, by moves that are fitted again and again to the chains' own recent states."""
-        model, recent, states = self.model, [self.z.copy()], []
-        blocks = [slice(model.noise_size), *map(model.columns, range(len(model.orbits)))]
-        for _ in range(FITS):
-            self.sweep()
-            z, recent = np.vstack([*recent, self.z]), []
-            mixtures = [Guide.fit(z[:, block], None, self.rng, most=COMPONENTS).mixture for block in blocks]
-            for _ in range(len(blocks) + 1):
-                for move in *map(CrankNicolson, mixtures, blocks), self.difference:
-                    self.step(move)
-                recent.append(self.z.copy())
-                states.append((recent[-1], self.log_p))
-        return states[len(blocks) + 1 :]
+    def elements(self, states: States) -> np.ndarray:
+        """`Orbit.elements` (n, most, 5), with K = 0 for the orbits that are absent."""
+        elements = self.model.elements_at(self.z(states), list(range(len(self.model.orbits))))
+        elements[np.arange(len(self.model.orbits)) >= states.count[:, None], 1] = 0
+        return elements
 
-    def settle_noise(self) -> None:
-        """Bring the noise to its posterior, with the orbits held as they are."""
-        for _ in range(10 + 5 * self.model.noise_size):
-            self.step(self.noise_walk)
-            self.cull()
-        self.retune()
+    def plant(self, chain: int, elements: np.ndarray) -> None:
+        """Give a chain one more orbit, with these `Orbit.elements`, or as near as its priors allow."""
+        slot, (period, amplitude, e, omega, anomaly) = self.states.count[chain], elements
+        wanted = np.array([[period, amplitude, 0, e, 0]])
+        z = locate(self.model.orbit_priors[slot], wanted, np.zeros_like(wanted))[0]
+        self.states.orbits[chain, slot] = z[0], max(z[1], FAINT), anomaly + omega, max(z[3], FAINT), omega
+        self.states.count[chain] += 1
 
-    def settle(self) -> None:
-        """Burn in, and restart the chains that stay low throughout, such as those that split one signal between two
-        orbits. This may drop a chain that holds a weak planet; the period jumps find such planets again."""
-        heights = np.zeros(len(self.z))
-        for _ in range(BURN_IN):
-            self.sweep()
-            heights += self.log_p / BURN_IN
-        self._keep(heights > np.quantile(heights, 0.9) - STUCK)
+    def precision(self) -> Precision:
+        """Of the noise in the best chain."""
+        z = self.z(self.states.take(self.log_mass.argmax(keepdims=True)))
+        return self.model.precision(self.model.settings(self.model.prior.from_normal(z))[0], self.trust)
+
+    def retune(self, visited: States | None = None, *, patterns: bool = False) -> None:
+        """Fit the proposals of frequencies and of the noise to some `visited` states or the present ones. `patterns` need hundreds of states."""
+        model, states, precision = self.model, visited or self.states, self.precision()
+        elements = self.elements(states.take(self.rng.choice(len(states.count), len(PERIODOGRAM_BETAS))))
+        left = model.residuals(elements)
+        rivals = model.residuals(elements[0] * (1 - np.eye(len(model.orbits))[:, :, None] * np.eye(ORBIT_SIZE)[1]))
+        some = states.take(
+            self.rng.permutation(len(states.count))[: min(NOISE_STATES, NOISE_NUMBERS // len(model.time))]
+        )
+        self.noise_fit = fit_noise(
+            some.noise, model.residuals(self.elements(some)), None if model.process else precision
+        )
+        first = sum(not orbit.exchangeable for orbit in model.orbits)
+        least = CLEAR * np.sqrt(2 / precision.diagonal.sum()) if patterns else np.inf
+        self.patterns = fit_patterns(states, self.elements(states), first, float(least), model.baseline, self.rng)
+        kinds, histograms = self.tables.of_orbit[:, PERIOD], {}
+        for kind, slot in zip(*np.unique(kinds, return_index=True), strict=True):
+            grid, own = Periodogram(model, model.orbits[slot], precision), kinds == kind
+            had = states.orbits[own & (np.arange(len(kinds)) < states.count[:, None]), PERIOD]
+            cells = (grid.frequencies[0] - 1 / model.orbits[slot].period.from_normal(had, {})) / grid.step
+            counts = np.bincount(np.rint(cells).astype(int).clip(0, len(grid.masses) - 1), minlength=len(grid.masses))
+            # An orbit that every chain has needs no births, so the counts are cut off and flattened.
+            seen = np.sqrt(uniform_filter1d(np.minimum(counts, COMMON * len(states.count)), 3).clip(0))
+            present = own & (elements[0, :, 1] > 0)
+            parts = [
+                OrbitDensity(grid, left, PERIODOGRAM_BETAS).weights.mean(axis=0),
+                OrbitDensity(grid, rivals[present], 1.0, RIVALS_GAIN).weights.mean(axis=0)
+                if present.any()
+                else 0 * counts,
+                seen / max(seen.sum(), 1),
+                # Some is even in frequency, so that no cell rounds to nothing where the prior is thin.
+                grid.masses + 0.1 / len(counts),
+            ]
+            levels = np.append(0, np.cumsum(FREQUENCY_SHARES @ parts))
+            histograms[kind] = levels / levels[-1], grid.frequencies[0] + grid.step / 2, grid.step
+        ends = dict(zip(histograms, np.cumsum([len(own[0]) for own in histograms.values()]), strict=True))
+        self.frequencies = Frequencies(
+            np.concatenate([[], *(own[0] for own in histograms.values())]),
+            np.array([[ends[kind] - len(histograms[kind][0]), ends[kind]] for kind in kinds], int).reshape(-1, 2),
+            *(np.array([histograms[kind][part] for kind in kinds], float) for part in (1, 2)),
+        )
+
+    def affordable(self) -> float:
+        """How many sweeps of every chain the calls that are left allow."""
+        return (self.max_calls - self.calls.sum()) / (len(self.betas) * SWEEP_CALLS)
+
+    def _compiled_arguments(self, tuning: bool) -> tuple[Setup, Walker, Walker]:
+        rows, trust = self.model.rows, self.trust[: 0 if tuning else None]
+        setup = Setup(rows, self.tables, self.frequencies, self.noise_fit, self.patterns, self.log_weights, trust)
+        return setup, new_walker(rows, self.tables), new_walker(rows, self.tables)
+
+    def run(self, sweeps: int, *, kept: int = 1, tuning: bool = True, climbing: bool = False) -> Run:
+        """Make about so many sweeps, and keep up to so many states of each chain. Only a run that is not `tuning`
+        holds all its proposals fixed, and so samples the posterior exactly."""
+        if sweeps > self.affordable():
+            raise OutOfCalls("the chains need more likelihood calls than max_calls leaves.")
+        model, size, replicas = self.model, len(self), len(self.betas)
+        blocks = min(sweeps, max(kept, sweeps // BLOCK if replicas > size or tuning else 1))
+        visits, calls = np.zeros((2, replicas, len(self.log_weights)), int)
+        tally = Tally(visits, calls, np.zeros(replicas), np.ones((replicas, len(model.time))))
+        fixed, parts, masses = self._compiled_arguments(tuning), [], []
+        for block in range(blocks):
+            advance(*fixed, self.states, self.betas, sweeps // blocks, climbing, tally, self.rng)
+            masses.append(tally.log_mass[:size].copy())
+            if (blocks - 1 - block) % max(blocks // kept, 1) == 0:
+                parts.append(self.states.take(np.arange(size)))
+            if replicas > size:
+                self._exchange(block % 2)
+        self.calls += calls.sum(axis=0)
+        if tuning:
+            self.log_mass = np.mean(masses[blocks // 2 :], axis=0)
+            self.trust = np.sqrt(
+                np.square(tally.trust[:size][self.log_mass > self.log_mass.max() - STUCK]).mean(axis=0)
+            )
+        weights = np.exp(np.where(self.log_weights > -np.inf, self.log_weights, 0))
+        return Run(States.join(parts), np.tile(np.arange(size), len(parts)), visits[:size] / weights)
 
     def cull(self) -> None:
-        """Restart the chains that are hopelessly far below the best from ones that are not."""
-        self._keep(_hopeful(self.log_p, self.model.ndim))
+        """Restart the chains that are stuck from ones that are not."""
+        good = self.log_mass > self.log_mass.max() - STUCK
+        rows = np.where(good, np.arange(len(self)), self.rng.choice(np.flatnonzero(good), len(self)))
+        self.states = self.states.take(np.append(rows, np.arange(len(self), len(self.betas))))
+        self.log_mass = self.log_mass[rows]
 
-    def take_in(self, others: "OrbitChains") -> None:
-        """Put the `others` in place of some of these, unless they are hopeless."""
-        places = np.flatnonzero(_hopeful(others.log_p, self.model.ndim, self.log_p.max()))
-        self.z[places], self.log_l[places] = others.z[places], others.log_l[places]
-        self.cull()
+    def temper(self, temperatures: int) -> None:
+        """Give each chain hotter copies, with which it exchanges states (Geyer 1991). They cross between the peaks."""
+        size, layers = len(self), len(self.betas) // len(self)
+        rows = size * np.minimum(np.arange(temperatures), layers - 1)[:, None] + np.arange(size)
+        self.states, self.betas = self.states.take(rows.ravel()), np.repeat(COOLING ** np.arange(temperatures), size)
 
-    def _keep(self, good: np.ndarray) -> None:
-        self.take(np.where(good, np.arange(len(good)), self.rng.choice(np.flatnonzero(good), len(good))))
+    def _exchange(self, parity: int) -> None:
+        rows, log_l = np.arange(len(self.betas)), self.states.log_l
+        colder = np.flatnonzero(rows[: -len(self)] // len(self) % 2 == parity)
+        hotter = colder + len(self)
+        passed = accepts((self.betas[colder] - self.betas[hotter]) * (log_l[hotter] - log_l[colder]), 0.0, self.rng)
+        rows[colder[passed]], rows[hotter[passed]] = hotter[passed], colder[passed]
+        self.states = self.states.take(rows)
 
-    def polish(self, orbits: int) -> None:
-        """Take the best chain to its peak in the noise and the first so many `orbits`, by Newton's method. A random
-        walk would be slow to climb a sharp peak."""
-        best, size = int(self.log_p.argmax()), self.model.columns(orbits).start
-        log_p = holding(self.target.log_p, self.z[best], slice(size))
-        with suppress(np.linalg.LinAlgError):
-            mode = climb(log_p, self.z[best, :size].copy(), tolerance=0.5, iterations=12)
-            # A draw about the peak, not the peak, since the other chains are measured against this one.
-            trials = mode.z + self.rng.standard_normal((8, size)) @ np.linalg.cholesky(mode.covariance).T * 0.5
-            if (heights := log_p(trials)).max() > self.log_p[best]:
-                self.z[best, :size] = trials[heights.argmax()]
-                self.log_l[best] = self.log_likelihood(self.z[[best]])[0]
-        self.cull()
-        self.retune()
+    def step_ratios(self, states: States, chosen: np.ndarray, cubes: np.ndarray, *, born: bool) -> np.ndarray:
+        """ln of the importance weight (n,) of one more orbit at the `chosen` states, or of one of their own."""
+        order, log_w = np.argsort(chosen), np.empty(len(chosen))
+        log_w[order] = step_ratios(*self._compiled_arguments(False), states, chosen[order], cubes[order], born)
+        self.calls += np.bincount(states.count[chosen] + (1 if born else -1), minlength=len(self.calls))
+        return log_w

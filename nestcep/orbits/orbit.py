@@ -10,9 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from nestcep.numerics.compiled import lean
 from nestcep.priors import Polar, Prior
 
 ORBIT_SIZE = 5
+
+
+@lean
+def anomaly_before_conjunction(period: Any, e: Any, omega: Any, days: Any) -> Any:
+    """The mean anomaly so many `days` before a conjunction, at which the true anomaly is π/2 − ω."""
+    eccentric = 2 * np.arctan(np.sqrt((1 - e) / (1 + e)) * np.tan(np.pi / 4 - omega / 2))
+    return eccentric - e * np.sin(eccentric) - 2 * np.pi * days / period
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,6 @@ class Orbit:
         )
         if self.conjunction is None:
             anomaly = given[self.name("longitude")] - omega
-        else:  # at conjunction the true anomaly is π/2 − ω
-            eccentric = 2 * np.arctan(np.sqrt((1 - e) / (1 + e)) * np.tan(np.pi / 4 - omega / 2))
-            anomaly = eccentric - e * np.sin(eccentric) + 2 * np.pi * (epoch - given[self.name("conjunction")]) / period
+        else:
+            anomaly = anomaly_before_conjunction(period, e, omega, given[self.name("conjunction")] - epoch)
         return np.column_stack([period, amplitude, e, omega, anomaly])

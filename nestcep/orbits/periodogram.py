@@ -70,7 +70,6 @@ class Periodogram:
         self.grams = self._grams()
         # The ridge also covers the rounding of single precision.
         self.ridge = np.float32((np.ptp(model.values) or 1.0) ** -2 + 2e-6 * precision.diagonal.sum())
-        self.typical_error = float(np.median(self.grams[0]) + self.ridge) ** -0.5
 
     def _grams(self) -> np.ndarray:
         count, diagonal = self.shapes.harmonics, self.precision.diagonal
@@ -86,6 +85,20 @@ class Periodogram:
             for gram, (i, j) in zip(grams, self.shapes.pairs, strict=True):
                 gram -= np.einsum("vf,vf->f", parts[i], parts[j])
         return grams
+
+    def whitened(self, *numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The best a in units of its errors, and the Cholesky factor [[a, 0], [b, c]] of its precision."""
+        x, y, xx, xy, yy = numbers
+        a = np.sqrt(np.maximum(xx, 0) + self.ridge)
+        b = xy / a
+        c = np.sqrt(np.maximum(yy - b * b, 0) + self.ridge)
+        first = x / a
+        return first, (y - b * first) / c, a, b, c
+
+    def gains(self, sums: np.ndarray) -> np.ndarray:
+        """The fall in χ² (m, frequencies) that a sinusoid brings, from the `sums` of weighed residuals."""
+        first, second = self.whitened(*sums[:2], *self.grams[:3])[:2]
+        return first**2 + second**2
 
     def sums(self, vectors: np.ndarray, harmonics: int) -> np.ndarray:
         """Σ v exp(−2πi k f t), real then imaginary part, (2 harmonics, vectors, frequencies). Each f is a block's
@@ -103,17 +116,21 @@ class Periodogram:
 
 class OrbitDensity(Density):
     """A density of one orbit's z (n, 5): the mean of one for each of the `residuals` (m, rows), with the likelihood
-    raised to `beta` and the noise scaled to fit. In the methods that take them, `rows` pick one of those m."""
+    raised to `beta` and the noise scaled to fit. It is flattened further where an orbit would gain more than `most_gain`
+    in ln L. `weights` (m, cells) are each frequency's probability."""
 
     cube_size = 9
 
-    def __init__(self, grid: Periodogram, residuals: np.ndarray, beta: np.ndarray | float = 1.0) -> None:
+    def __init__(
+        self, grid: Periodogram, residuals: np.ndarray, beta: np.ndarray | float = 1.0, most_gain: float = np.inf
+    ) -> None:
         self.grid, self.shapes, self.size = grid, grid.shapes, len(residuals)
         pulled, count = grid.precision.weigh(residuals), len(grid.masses)
         self.sums = grid.sums(pulled, self.shapes.harmonics)
-        first, second = self._whiten(*self.sums[:2], *grid.grams[:3])[:2]
-        left = np.maximum((pulled * residuals).sum(axis=1) - (first**2 + second**2).max(axis=1), 0)
-        self.widths = np.sqrt(np.clip(left / residuals.shape[1], 0.7, None) / beta).astype(np.float32)
+        gains = grid.gains(self.sums).max(axis=1)
+        left = np.maximum((pulled * residuals).sum(axis=1) - gains, 0)
+        variances = np.maximum(np.clip(left / residuals.shape[1], 0.7, None) / beta, gains / (2 * most_gain))
+        self.widths = np.sqrt(variances).astype(np.float32)
         log_weights, step = np.empty((self.size, count)), 40_000 // (self.size * len(self.shapes.masses))
         for start in range(0, count, step):
             cells = slice(start, start + step)
@@ -125,16 +142,8 @@ class OrbitDensity(Density):
         totals = weights.sum(axis=1, keepdims=True)
         self.log_norms = (np.log((1 - PRIOR_SHARE) / totals) - top)[:, 0]
         self.floor = PRIOR_SHARE / grid.masses.sum()
-        self.cumulative = np.cumsum((1 - PRIOR_SHARE) * weights / totals + self.floor * grid.masses)
-
-    def _whiten(self, *numbers: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The best a in units of its errors, and the Cholesky factor [[a, 0], [b, c]] of its precision."""
-        x, y, xx, xy, yy = numbers
-        a = np.sqrt(np.maximum(xx, 0) + self.grid.ridge)
-        b = xy / a
-        c = np.sqrt(np.maximum(yy - b * b, 0) + self.grid.ridge)
-        first = x / a
-        return first, (y - b * first) / c, a, b, c
+        self.weights = (1 - PRIOR_SHARE) * weights / totals + self.floor * grid.masses
+        self.cumulative = np.cumsum(self.weights)
 
     def _fit(
         self, rows: np.ndarray, cells: np.ndarray | slice, sums: np.ndarray, own: np.ndarray | None = None
@@ -146,7 +155,7 @@ class OrbitDensity(Density):
         log_masses = shapes.log_masses[:, None, None]
         if own is not None:
             numbers, log_masses = [x[own, :, np.arange(len(own))].T[None] for x in numbers], shapes.log_masses[own]
-        first, second, a, b, c = self._whiten(*numbers)
+        first, second, a, b, c = grid.whitened(*numbers)
         gains, log_area = first * first + second * second, np.log(a * c)
         # The prior's density in the plane of a is taken at the best K, or one error out.
         rungs = (np.log(gains + variance) - (log_area + LOG_SMALLEST_SQUARE)) * (RUNGS_PER_FOLD / 2)
@@ -174,12 +183,7 @@ class OrbitDensity(Density):
         return shrink * first, shrink * second, WIDEN * width, FLOOR_SHARE / (1 + (gains / FLOOR_GAIN) ** 2), floor
 
     def transform(self, cube: np.ndarray) -> np.ndarray:
-        return self.transform_by(cube, np.minimum(cube[:, -1] * self.size, self.size - 1).astype(int))
-
-    def log_density(self, z: np.ndarray) -> np.ndarray:
-        return shares(self.log_density_by(z, np.arange(self.size)[:, None]))[1] - np.log(self.size)
-
-    def transform_by(self, cube: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        rows = np.minimum(cube[:, -1] * self.size, self.size - 1).astype(int)
         grid, count, noise = self.grid, len(self.grid.masses), from_cube(cube[:, 1:3])
         cells = (np.searchsorted(self.cumulative, rows + cube[:, 5]) - rows * count).clip(0, count - 1)
         boosts, *fits = self._cells(rows, cells)
@@ -198,9 +202,8 @@ class OrbitDensity(Density):
         z[~on_floor & (grid.amplitude.radius.log_density(size) == -np.inf)] = DISCARDED
         return z
 
-    def log_density_by(self, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """(1, n) for rows (n,), and (m, n) for rows (m, 1)."""
-        grid, level = self.grid, ndtr(z[:, 0])
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        grid, level, rows = self.grid, ndtr(z[:, 0]), np.arange(self.size)[:, None]
         cells = np.searchsorted(grid.levels[1:-1], level)
         inside = (level >= grid.levels[0]) & (level <= grid.levels[-1])
         size, angle = grid.amplitude.from_normal(z[:, 1:3], {}).T
@@ -213,4 +216,5 @@ class OrbitDensity(Density):
         # Both parts are over the prior's density.
         log_fit = np.log((1 - share) * a * c / width**2) - misses / (2 * width**2) - LOG_2PI - log_prior
         log_floor = np.log(share / floor**2 + 1e-37) - (z[:, 1] ** 2 + z[:, 2] ** 2) * (floor**-2 - 1) / 2
-        return np.log(boosts) + np.logaddexp(log_fit, log_floor) + np.where(inside, log_standard_normal(z), -1e30)
+        log_boost = shares(np.log(boosts) + np.logaddexp(log_fit, log_floor))[1] - np.log(self.size)
+        return log_boost + np.where(inside, log_standard_normal(z), -1e30)

@@ -2,33 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nestcep.comparison import Comparison, Session, compare_family, run_session
+from nestcep.comparison import Campaign, Comparison, EvidenceComparison, Session, run_session
 from nestcep.errors import InputError
-from nestcep.model import Family, Model
+from nestcep.model import Family
 from nestcep.planets.data.config import Config
 from nestcep.planets.data.system import System, read_system
-from nestcep.planets.model.likelihood import Likelihood
+from nestcep.planets.ladder.evidences import ladder_evidences
+from nestcep.planets.ladder.sampling import Sampling
 from nestcep.planets.model.noise import Noise
-from nestcep.planets.models import model_of, rung
+from nestcep.planets.models import rung
 from nestcep.planets.report.presentation import present
+from nestcep.planets.search.explorer import ODDS_PER_PLANET
 from nestcep.readers import validate
 
-# The ladder stops when its top rung holds less than this.
+# If the highest count that is allowed holds this much, a note says so.
 TOP_PROBABILITY = 0.05
-ODDS_PER_PLANET = 1 / 3
-FIRST_RUNGS = 3
+# A ranking by criteria has so many counts.
+RANKED_COUNTS = 4
 # The default of max_planets. An integration costs a thousand Keplerian calls, and more for each short period.
 CAPS = {"keplerian": 8, "nbody": 2}
-# The default budget of one count, which is some minutes. Where each call factorises a covariance, it falls as 1 / rows
-# between these numbers of rows.
-CALLS, DENSE_ROWS = 3_000_000, (80, 200)
+# The default budgets, in likelihood calls, of the chains over all counts and of one count's own evidence. Each is about
+# a minute. Where a call may factorise a whole covariance, they are this share of that.
+CHAIN_CALLS, COUNT_CALLS, DENSE_SHARE = 16_000_000, 3_000_000, 0.35
 FEWEST_CALLS = 500_000
+# The share of a user's max_calls that the chains may take. The rest is for the anchor and the checks.
+CHAIN_SHARE = 0.7
 
 
 def analyse(
@@ -62,41 +65,42 @@ def count_priors(config: Config) -> dict[int, float]:
     )
 
 
-def _ladder(system: System, noise: Noise) -> tuple[Family, dict[str, Likelihood]]:
-    """The family of counts, and a dictionary that gains the likelihood of each model as it is built."""
-    priors, likelihoods = count_priors(system.config), dict[str, Likelihood]()
-
-    @cache
-    def models(count: int) -> list[Model]:
-        own = [(model_of(likelihood), likelihood) for likelihood in rung(system, noise, count)]
-        likelihoods.update({model.name: likelihood for model, likelihood in own})
-        return [model for model, _ in own]
-
-    def weight(model: Model) -> float:
-        return priors[count := int(model.labels["n_planets"])] / len(models(count))
-
-    first, most = {"n_planets": range(min(priors), max(priors) + 1)[:FIRST_RUNGS]}, {"n_planets": max(priors)}
-    growth: dict[str, Any] = {"step": 1, "edge": 1, "edge_probability": TOP_PROBABILITY, "grid": False}
-    return Family(lambda labels: models(labels["n_planets"]), first, most, weight, **growth), likelihoods
-
-
 def family_of(system: System) -> Family:
-    """The ladder with one more of its first rungs, for a ranking that does not grow it."""
-    family = _ladder(system, Noise(system))[0]
-    return replace(family, first=family.longer(family.first, ["n_planets"]))
+    """The first counts, for a ranking."""
+    noise, counts = Noise(system), list(count_priors(system.config))[:RANKED_COUNTS]
+    first, most = {"n_planets": range(counts[0], counts[-1] + 1)}, {"n_planets": counts[-1]}
+    return Family(lambda labels: [model for model, _ in rung(system, noise, labels["n_planets"])], first, most)
 
 
 def analyse_in(session: Session, system: System) -> Comparison:
-    noise = Noise(system)
-    rows = int(np.clip(len(noise.time), *DENSE_ROWS)) if noise.is_dense else DENSE_ROWS[0]
-    budget = session.settings.max_calls or CALLS * DENSE_ROWS[0] // rows
-    if budget < FEWEST_CALLS:
+    noise, priors, settings = Noise(system), count_priors(system.config), session.settings
+    if (settings.max_calls or np.inf) < FEWEST_CALLS:
         raise InputError(f"a planet search needs max_calls of at least {FEWEST_CALLS:,}; exploring takes much of that.")
-    family, likelihoods = _ladder(system, noise)
-    result = compare_family(replace(session, settings=replace(session.settings, max_calls=budget)), family, system.name)
-    top, notes = list(result.marginal("n_planets").values())[-1][0], []
+    rungs = {count: rung(system, noise, count) for count in priors}
+    scale = (DENSE_SHARE if noise.is_dense else 1) * max(0.05 / settings.target_error, 1) ** 2
+    each = replace(session, settings=replace(settings, max_calls=settings.max_calls or int(scale * COUNT_CALLS)))
+    purpose = repr((priors, system.config.max_planets, session.precise))
+    if evidences := session.kept((models[0][0] for models in rungs.values()), purpose):
+        session.runner.announce(system.name, f"{len(evidences)} model(s) kept from an earlier run")
+    else:
+        keplerians = {count: models[0][1] for count, models in rungs.items()}
+        log_priors = np.append(np.full(min(priors), -np.inf), np.log(list(priors.values())))
+        calls = CHAIN_SHARE * settings.max_calls if settings.max_calls else scale * CHAIN_CALLS
+        session.runner.announce(system.name, f"searching {len(noise.time)} velocities")
+        whole = system.config.max_planets is not None or system.config.dynamics == "nbody"
+        sampling = Sampling(session, system.name, keplerians[max(priors)], log_priors, calls, whole=whole)
+        session.keep(evidences := ladder_evidences(session, sampling, keplerians, priors, scale * COUNT_CALLS), purpose)
+    listed = dict(list(rungs.items())[: len(evidences)])
+    weights = {model.name: priors[count] / len(models) for count, models in listed.items() for model, _ in models}
+    campaign = Campaign(each, title=system.name)
+    campaign.adopt({evidence.name: evidence for evidence in evidences}, weights)
+    if interacting := [model for models in listed.values() for model, _ in models[1:]]:
+        campaign.add(interacting, {model.name: weights[model.name] for model in interacting})
+    result = EvidenceComparison.of({name: campaign.evidences[name] for name in weights}, weights, settings)
+    top, notes = result.marginal("n_planets").get(max(priors), [0])[0], []
     if top >= TOP_PROBABILITY:
         notes.append(
             f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."
         )
-    return replace(result, presentation=present(system, {name: likelihoods[name] for name in result}, result, notes))
+    likelihoods = {model.name: likelihood for models in listed.values() for model, likelihood in models}
+    return replace(result, presentation=present(system, likelihoods, result, notes))

@@ -10,7 +10,7 @@ from nestcep.planets.model.likelihood import Likelihood
 from nestcep.planets.model.nbody import Interacting
 from nestcep.planets.model.noise import Noise
 from nestcep.planets.model.planet_priors import planet_orbits
-from nestcep.planets.search.explorer import TUNING, explore
+from nestcep.planets.search.explorer import TUNING, Explorer
 from nestcep.planets.search.interacting import explore_interacting
 
 
@@ -18,29 +18,30 @@ def likelihood_of(system: System, noise: Noise, count: int) -> Likelihood:
     return Likelihood(noise, planet_orbits(system.config, noise, count))
 
 
-def model_of(likelihood: Likelihood) -> Model:
-    count, interacting = len(likelihood.orbits), isinstance(likelihood, Interacting)
-    search: Callable[..., Any] = explore_interacting if interacting else explore
+def model_of(likelihood: Likelihood, explorer: Callable[..., Any]) -> Model:
+    count, kind = len(likelihood.orbits), "interacting " if isinstance(likelihood, Interacting) else ""
     return Model(
-        f"{count} {'interacting ' if interacting else ''}planet{'' if count == 1 else 's'}",
+        f"{count} {kind}planet{'' if count == 1 else 's'}",
         likelihood.priors,
         likelihood,
         vectorized=True,
         pointwise=likelihood.pointwise,
         predict=likelihood.predict,
-        explorer=partial(search, likelihood) if count else None,
-        tuning=TUNING if count else None,
+        explorer=explorer,
+        tuning=TUNING,
         collapsed=Collapsed(tuple(likelihood.noise.linear), likelihood.draw, likelihood.full, approximate=True),
         labels={"n_planets": count},
     )
 
 
-def rung(system: System, noise: Noise, count: int) -> list[Likelihood]:
-    """The likelihoods of one count: Keplerian, then interacting if the config asks for it."""
+def rung(system: System, noise: Noise, count: int) -> list[tuple[Model, Likelihood]]:
+    """The models of one count, each with its likelihood: Keplerian, then interacting if the config asks for it."""
     keplerian, config = likelihood_of(system, noise, count), system.config
+    models = [(model_of(keplerian, Explorer(keplerian, likelihood_of(system, noise, count + 1))), keplerian)]
     if config.dynamics == "nbody" and config.stellar_mass and count > 1:
-        return [keplerian, Interacting(keplerian, config.stellar_mass)]
-    return [keplerian]
+        interacting = Interacting(keplerian, config.stellar_mass)
+        models.append((model_of(interacting, partial(explore_interacting, interacting)), interacting))
+    return models
 
 
 def build_model(system: System, n_planets: int) -> Model:
@@ -48,4 +49,4 @@ def build_model(system: System, n_planets: int) -> Model:
 
     Its evidence counts every labelling.
     """
-    return model_of(rung(system, Noise(system), n_planets)[-1])
+    return rung(system, Noise(system), n_planets)[-1][0]

@@ -14,4 +14,4 @@ from nestcep.readers.measurements import (
     read_series,
 )
 from nestcep.readers.series import Series
-from nestcep.readers.table import Table, key
+from nestcep.readers.table import Table, key, to_number

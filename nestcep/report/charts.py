@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nestcep.report.style import COLOURS, MARKERS, new_figure, set_x_scale, shorten
+from nestcep.report.style import COLOURS, MARKERS, new_figure, set_scale, shorten
 from nestcep.results import Chart, Panel, Trace
 
 MAX_LEGEND = 20
@@ -25,13 +25,16 @@ def _draw_panel(panel: Panel, axes: np.ndarray) -> None:
         for index, trace in enumerate(traces):
             _draw_trace(ax, trace, index)
         ax.set_ylabel(label)
-        _frame(ax, traces)
+        if not panel.log_y:
+            _frame(ax, traces)
         if panel.invert_y:
             ax.invert_yaxis()
     if panel.residuals:
         axes[1].axhline(0, color="black", linewidth=0.7)
     axes[-1].set_xlabel(panel.x_label)
-    set_x_scale(axes[-1], "log" if panel.log_x else "linear")
+    set_scale(axes[-1].xaxis, "log" if panel.log_x else "linear")
+    if panel.log_y:
+        set_scale(axes[0].yaxis, "log")
     if 1 < sum(bool(trace.label) for trace in panel.traces) <= MAX_LEGEND:
         axes[0].legend(
             loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=0.6, handletextpad=0.1, fontsize=7

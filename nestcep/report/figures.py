@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, set_x_scale, shorten
+from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, set_scale, shorten
 from nestcep.results import IN_DOUBT, NEGLIGIBLE, Corner, ModelAverage
 
 MAX_SHOWN = 12
@@ -116,7 +116,7 @@ def _bars(result: ModelAverage) -> Figure:
     right.barh(rows, [result.probabilities[name] for name in names], xerr=errors, color=COLOURS[0])
     left.set_yticks(rows, map(shorten, names))
     left.set(xlabel="ln Bayes factor against the most probable", ylim=(len(names) - 0.5, -0.5))
-    set_x_scale(left, "symlog" if left.get_xlim()[0] < -30 else "linear")
+    set_scale(left.xaxis, "symlog" if left.get_xlim()[0] < -30 else "linear")
     lowest, highest = min(f.log - f.log_err for f in factors), max(f.log + f.log_err for f in factors)
     left.set_xlim(1.3 * lowest - 0.5, 1.3 * highest + 0.5)
     right.set(xlabel="probability", xlim=(0, 1))
@@ -141,7 +141,7 @@ def shares(result: ModelAverage, name: str) -> Figure:
         ax.stairs(floor + heights, edges, baseline=floor, fill=True, color=colour, label=label)
         floor = floor + heights
     ax.set(xlabel=result.presentation.axis_label(name), ylabel="probability per bin")
-    set_x_scale(ax, "log" if logarithmic else "linear")
+    set_scale(ax.xaxis, "log" if logarithmic else "linear")
     figure.legend(loc="outside right upper")
     return figure
 

@@ -53,7 +53,13 @@ def _estimates(result: ModelAverage) -> Listing:
     methods = [method for method in methods if any(method in e.estimates for e in checked)]
     rows = [
         [e.name, *(str(e.estimates.get(method, "declined" if method in e.declined else "")) for method in methods)]
-        + [f"{max(e.estimates[m].diagnostics['pareto_k'] for m in SIDE_ESTIMATES if m in e.estimates):.2f}"]
+        + [
+            max(
+                (f"{e.estimates[m].diagnostics['pareto_k']:.2f}" for m in SIDE_ESTIMATES if m in e.estimates),
+                key=float,
+                default="",
+            )
+        ]
         + [f"{e.estimates['nested'].diagnostics['insertion_p']:.2f}" if "nested" in e.estimates else ""]
         + [f"{e.calls:,}"]
         for e in checked
@@ -61,6 +67,8 @@ def _estimates(result: ModelAverage) -> Listing:
     reasons = dict.fromkeys(f"{name} declined: {reason}" for e in checked for name, reason in e.declined.items())
     header = ["model", *(method.replace("_", " ") for method in methods), "Pareto k", "insertion p", "calls"]
     adopted = "The adopted ln Z pools the draws of reweighted and importance; the others are checks on it."
+    if "bridge" in methods:
+        adopted += " A model with chains has its ln Z from theirs, by their visits to it and to the model without."
     return Listing("Estimates of ln Z", header, rows, " ".join([adopted, *reasons]))
 
 

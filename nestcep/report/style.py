@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
@@ -25,12 +25,12 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def set_x_scale(ax: Axes, scale: str) -> None:
+def set_scale(axis: Axis, scale: str) -> None:
     """With plain numbers as labels, since matplotlib's powers of ten need its maths parser."""
-    ax.set_xscale(scale)
+    axis.axes.set(**{f"{axis.axis_name}scale": scale})  # type: ignore[attr-defined]
     if scale != "linear":
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
 
 
 def shorten(text: str, most: int = 28) -> str:

@@ -1,7 +1,7 @@
 """What a run gives back, and how it is stored."""
 
 from nestcep.results.averaging import Odds, Summary, with_error
-from nestcep.results.catalogue import Catalogue, Entry
+from nestcep.results.catalogue import Catalogue, Columns, Entry
 from nestcep.results.evidence import (
     IN_DOUBT,
     NEGLIGIBLE,
@@ -12,6 +12,7 @@ from nestcep.results.evidence import (
     VERIFIED,
     Evidence,
     ModelFit,
+    Round,
 )
 from nestcep.results.export import convergence
 from nestcep.results.model_average import ModelAverage

@@ -7,6 +7,8 @@ from typing import Any
 from nestcep.results.presentation import Chart, Listing
 
 FAILED = "failed"
+# A table, as each column's values and unit by name. None is a missing value.
+Columns = dict[str, tuple[list[Any], str]]
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Entry:
 @dataclass(frozen=True)
 class Catalogue:
     """`quantities` names the averages to tabulate, after each entry's `leading` columns, which may have
-    `leading_units`. `meta` goes into the table's header."""
+    `leading_units`. `meta` goes into the table's header. Each of the further `tables` becomes an ECSV file of that name."""
 
     entries: list[Entry]
     quantities: Sequence[str]
@@ -37,6 +39,7 @@ class Catalogue:
     listings: list[Listing]
     charts: list[Chart]
     meta: dict[str, Any]
+    tables: dict[str, Columns] = field(default_factory=dict)
 
     @property
     def units(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nestcep.errors import InputError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def encode(kind: str, tree: Any) -> bytes:

@@ -34,6 +34,7 @@ class Panel:
     residuals: list[Trace] = field(default_factory=list)
     invert_y: bool = False
     log_x: bool = False
+    log_y: bool = False
 
 
 @dataclass(frozen=True)

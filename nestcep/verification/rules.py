@@ -71,9 +71,13 @@ def integral_problems(adopted: Estimate, estimates: dict[str, Estimate], target_
         # A vague estimate agrees with anything, and so checks nothing.
         if not estimate.log_z_err < target_error:
             problems.append(f"the {name} error is {estimate.log_z_err:.3f}, above the target of {target_error:g}")
+    return problems + badly_inserted(estimates)
+
+
+def badly_inserted(estimates: dict[str, Estimate]) -> list[str]:
     if "nested" in estimates and (p := estimates["nested"].diagnostics["insertion_p"]) < INSERTION_LIMIT:
-        problems.append(f"the insertion-index test fails (p = {p:.0e})")
-    return problems
+        return [f"the insertion-index test fails (p = {p:.0e})"]
+    return []
 
 
 def found_once(share: float) -> list[str]:

@@ -8,10 +8,9 @@ from nestcep.cepheid.model.binary import ORBIT
 from nestcep.cepheid.model.setup import Setup
 from nestcep.cepheid.search.distance import scan_distance
 from nestcep.densities import Blend, Density, Guide, Mixture, Product
-from nestcep.model import Precision, Target, Tuning
+from nestcep.model import Target, Tuning
 from nestcep.numerics.newton import climb, holding
 from nestcep.orbits import (
-    CHAINS,
     METHODS,
     ORBIT_SIZE,
     Orbit,
@@ -19,8 +18,10 @@ from nestcep.orbits import (
     OrbitDensity,
     OrbitModel,
     Periodogram,
+    Rows,
+    Setting,
     Shapes,
-    hopeful_points,
+    noise_settings,
     search_orbits,
 )
 from nestcep.search import find_modes, laplace_mixture
@@ -31,6 +32,10 @@ PEAKS = 3
 COMPONENTS = 12
 # The periodogram goes up to this many orbits in the time that the rows span.
 MOST_ORBITS = 2500
+# A mixture is fitted to so many states of each chain, which are this many sweeps apart.
+STATES, APART = 300, 4
+# The widest prior of the mean velocity or an offset, in km/s.
+WIDEST = 1000.0
 # With no clear companion the orbit is spread over many weak peaks, as a spare planet's is. A fair guide must do.
 TUNING = Tuning(draws=2, efficiency=0.04, pareto_k=0.56, patience=1, live_points=64)
 
@@ -41,36 +46,44 @@ class Velocities(OrbitModel):
 
     def __init__(self, setup: Setup, order: int) -> None:
         rows, (fit, prior) = setup.data.rows["velocity"], setup.expansion.fit("velocity", order)
-        time, values = (x - np.median(x) for x in (rows.series.time, rows.series.value))
+        self.rising = rising = np.argsort(rows.series.time, kind="stable")
+        time, values = (x[rising] - np.median(x) for x in (rows.series.time, rows.series.value))
+        shapes, levels = np.vsplit(fit.design.T[:, rising], [2 * order])
+        design = np.ascontiguousarray(np.vstack([np.linalg.solve(prior.root.T, shapes), levels]))
+        widths = np.append(
+            np.full(2 * order, prior.best_scale(fit.shape)), np.minimum(fit.posterior.prior[1][2 * order :], WIDEST)
+        )
+        unlimited, errors = np.outer([-np.inf, np.inf], np.ones(len(design))), rows.series.error[rising]
+        data = Rows(
+            time,
+            values,
+            errors,
+            np.zeros(len(time), int),
+            design,
+            widths,
+            np.zeros(len(design), bool),
+            unlimited,
+            noise_settings(1),
+        )
         period, amplitude, eccentricity = (setup.priors[name] for name in ORBIT)
-        orbit = Orbit("1", period, amplitude, eccentricity)
-        super().__init__(time, values, {"sigma": setup.priors["sigma_velocity"]}, [orbit])
-        shapes, levels = np.vsplit(fit.design.T, [2 * order])
-        noise = Precision(rows.weights, np.empty((len(time), 0))).freed(levels, fit.posterior.prior[1][2 * order :])
-        self.unscaled = noise.freed(np.linalg.solve(prior.root.T, shapes), prior.best_scale(fit.shape))
-        self.freedom = len(time) - np.sum(self.unscaled.low_rank**2 / rows.weights[:, None])
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        left, sigma = self.residuals(self.elements(points)), points[:, 0]
-        return -np.einsum("ij,ij->i", self.unscaled.weigh(left), left) / (2 * sigma**2) - self.freedom * np.log(sigma)
-
-    def precision(self, point: np.ndarray) -> Precision:
-        return Precision(self.unscaled.diagonal / point[0, 0] ** 2, self.unscaled.low_rank / point[0, 0])
+        scale = {"sigma": (setup.priors["sigma_velocity"], Setting.ERROR_SCALE)}
+        super().__init__(data, scale, [Orbit("1", period, amplitude, eccentricity)])
 
     def search(self, effort: int, rng: np.random.Generator, *, check: bool) -> OrbitChains:
-        chains = search_orbits(self, self.target(), CHAINS * effort, rng, check=check)
-        chains.settle()
-        return chains
+        return search_orbits(self, np.array([-np.inf, 0]), rng, check=check, effort=effort)
 
     def mean_curve(self, chains: OrbitChains) -> np.ndarray:
         """The chains' mean orbit at the rows, in km/s."""
-        return self.velocities(self.prior.from_normal(chains.z), self.time).mean(axis=0)
+        states = chains.run(STATES, kept=STATES // 20).states
+        return self.velocities(self.prior.from_normal(chains.z(states)), self.time[np.argsort(self.rising)]).mean(
+            axis=0
+        )
 
     def density(self) -> OrbitDensity:
         """Of the orbit's z. Each order needs its own, since what a poor curve leaves makes peaks too."""
         orbit = self.orbits[0]
         window = 0, max(MOST_ORBITS / self.baseline, 2 / orbit.period.transform([0.5])[0])
-        grid = Periodogram(self, orbit, self.unscaled, Shapes(orbit.eccentricity), window)
+        grid = Periodogram(self, orbit, self.precision(self.rows.settings), Shapes(orbit.eccentricity), window)
         return OrbitDensity(grid, self.values[None])
 
 
@@ -85,11 +98,14 @@ class Companion:
     def of(cls, velocities: Velocities) -> "Companion":
         """Every model of the star shares this, so its seed is fixed."""
         sides = [velocities.search(1, np.random.default_rng(check), check=bool(check)) for check in (0, 1)]
-        return cls(tuple(map(_mixture, sides)), velocities.mean_curve(max(sides, key=lambda side: side.log_p.max())))
+        return cls(tuple(map(_mixture, sides)), velocities.mean_curve(max(sides, key=lambda side: side.log_mass.max())))
 
 
 def _mixture(chains: OrbitChains) -> Mixture:
-    return Guide.fit(hopeful_points(chains.sample()), None, chains.rng, most=COMPONENTS).mixture
+    chains.retune(chains.run(STATES, kept=STATES // 10).states)
+    chains.cull()
+    states = chains.run(APART * STATES, kept=STATES, tuning=False).states
+    return Guide.fit(chains.z(states), None, chains.rng, most=COMPONENTS).mixture
 
 
 def explore_binary(

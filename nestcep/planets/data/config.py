@@ -18,6 +18,7 @@ class Priors(Section):
     offset: PriorSpec | None = None
     trend: PriorSpec | None = None
     regressor: PriorSpec | None = None
+    degrees_of_freedom: PriorSpec | None = None
 
     @model_validator(mode="after")
     def _suit_their_parameters(self) -> "Priors":
@@ -29,8 +30,9 @@ class Priors(Section):
                     raise ValueError(f"{name} is integrated out, so its prior must be normal or uniform.")
                 continue
             low, high = spec.build().transform([1e-12, 1 - 1e-12])
-            if low < 0 or (name == "period" and low < 1e-3) or (name == "eccentricity" and high > 1):
-                limits = {"period": "above 0.001 d", "eccentricity": "within 0 to 1"}.get(name, "positive")
+            least = {"period": 1e-3, "degrees_of_freedom": 1}.get(name, 0)
+            if low < least or (name == "eccentricity" and high > 1):
+                limits = "within 0 to 1" if name == "eccentricity" else f"above {least:g}"
                 raise ValueError(f"the prior of {name} must stay {limits}.")
         return self
 
@@ -38,6 +40,7 @@ class Priors(Section):
 class GaussianProcess(Section):
     """Each is a number to fix it, a prior, or left out for the default prior."""
 
+    kernel: Literal["dense", "mep"] = "dense"
     amplitude: PositiveFloat | PriorSpec | None = None
     period: PositiveFloat | PriorSpec | None = None
     decay: PositiveFloat | PriorSpec | None = None
@@ -66,6 +69,7 @@ class Config(Section):
     count_prior: Annotated[list[PositiveFloat], Field(min_length=1)] | None = None
     period_windows: list[tuple[PositiveFloat, PositiveFloat]] = []  # noqa: RUF012
     dynamics: Literal["keplerian", "nbody"] = "keplerian"
+    noise: Literal["student-t", "gaussian"] | None = None
     trend: Literal[0, 1, 2, 3] = 2
     regressors: list[int | str] = []  # noqa: RUF012
     priors: Priors = Priors()
@@ -80,4 +84,11 @@ class Config(Section):
             raise ValueError("each transiting planet needs its own name.")
         if self.dynamics == "nbody" and self.stellar_mass is None:
             raise ValueError('dynamics = "nbody" needs stellar_mass, in solar masses.')
+        if self.noise == "student-t" and self.gp is not None:
+            raise ValueError('a Gaussian process has Gaussian noise. Remove [gp], or noise = "student-t".')
         return self
+
+    @property
+    def heavy_tails(self) -> bool:
+        """Whether the noise is Student-t, as it is by default where there is no Gaussian process."""
+        return self.gp is None and self.noise != "gaussian"

@@ -1,69 +1,60 @@
 """v(t) = linear terms + Σ K [cos(ν + ω) + e cos ω] + noise, with the linear terms integrated out."""
 
 import numpy as np
+from scipy.special import betaln
 
-from nestcep.model import LinearGaussian, Precision
+from nestcep.model import Precision
 from nestcep.numerics.weights import LOG_2PI
-from nestcep.orbits import Orbit, OrbitModel
+from nestcep.orbits import Orbit, OrbitModel, Setting, student_trust
 from nestcep.planets.model.noise import Noise
-
-# Points are taken in parts of about this many numbers, which stay in the cache.
-BLOCK = 100_000
 
 
 class Likelihood(OrbitModel):
     """For the full likelihood, the points hold the linear terms too, after the other parameters."""
 
     def __init__(self, noise: Noise, orbits: list[Orbit]) -> None:
-        super().__init__(noise.time, noise.values, noise.priors, orbits, noise.epoch)
+        super().__init__(noise.rows, noise.sampled, orbits, noise.epoch)
         self.noise, self.names = noise, self.names + tuple(noise.linear)
 
-    def precision(self, point: np.ndarray) -> Precision:
-        return self.noise.precision(self.given(point))
-
-    def _grams(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        noise, step = self.noise, max(BLOCK // len(self.time), 8)
-        parts = [
-            noise.grams(self.given(part), noise.values - self.velocities(part, noise.time))
-            for part in np.split(points, range(step, len(points), step))
-        ]
-        grams, log_dets = (np.concatenate(part) for part in zip(*parts, strict=True))
-        return grams, -(len(self.time) * LOG_2PI + log_dets) / 2
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        means, widths, log_flat = self.noise.linear_priors(self.given(points))
-        return LinearGaussian.from_gram(*self._grams(points), means, widths).log_evidence + log_flat
-
-    def _full(self, grams: np.ndarray, log_norm: np.ndarray, linear: np.ndarray) -> np.ndarray:
-        signed = np.column_stack([linear - self.noise.origin, -np.ones(len(linear))])
-        return log_norm - np.einsum("ni,nij,nj->n", signed, grams, signed) / 2
-
     def full(self, points: np.ndarray) -> np.ndarray:
-        return self._full(*self._grams(points), points[:, self.ndim :])
+        return self.evaluate(points, points[:, self.ndim :] - self.noise.origin, draw=False)
 
     def draw(self, points: np.ndarray, normal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        (grams, log_norm), given = self._grams(points), self.given(points)
-        linear, log_g = LinearGaussian.from_gram(grams, log_norm, *self.noise.linear_priors(given)[:2]).draw(normal)
-        linear += self.noise.origin
-        log_prior = sum(
-            prior.log_density(x, given) for prior, x in zip(self.noise.linear.values(), linear.T, strict=True)
+        log_ratios, (low, high) = self.evaluate(points, linear := normal.copy(), draw=True), self.rows.limits
+        return linear + self.noise.origin, np.where(
+            ((linear >= low) & (linear <= high)).all(axis=1), log_ratios, -np.inf
         )
-        return linear, self._full(grams, log_norm, linear) + log_prior - log_g
 
     def unexplained(self, points: np.ndarray) -> np.ndarray:
         """The velocities less the planets and the linear terms, (n, rows)."""
-        noise, linear = self.noise, points[:, self.ndim :] - self.noise.origin
-        return noise.values - self.velocities(points, noise.time) - linear @ noise.design.T
+        linear = points[:, self.ndim :] - self.noise.origin
+        return self.values - self.velocities(points, self.time) - linear @ self.rows.design
+
+    def leave_one_out(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's residual from what the other rows predict of it, and the squared scale of that; both (n, rows)."""
+        residuals, settings = self.unexplained(points), self.settings(points)
+        variances = np.array([self.white_variances(own) for own in settings])
+        for point, hyper in enumerate(settings[:, Setting.PROCESS : Setting.JITTERS] if self.process else ()):
+            pulled, precisions = self.process.leave_one_out(self.time, hyper, variances[point], residuals[point])
+            residuals[point], variances[point] = pulled / precisions, 1 / precisions
+        return residuals, variances
+
+    def typical_precision(self, point: np.ndarray) -> Precision:
+        """At one posterior point (1, ndim), with the rows that are wild there weighed down."""
+        settings = self.settings(point)[0]
+        if np.isinf(nu := settings[Setting.DEGREES]):
+            return self.precision(settings)
+        left = self.unexplained(np.hstack([point, self.draw(point, np.zeros((1, len(self.noise.linear))))[0]]))[0]
+        return self.precision(settings, student_trust(nu, left**2 / self.white_variances(settings)))
 
     def pointwise(self, points: np.ndarray) -> np.ndarray:
         """ln p(row | the other rows), in order of time (Bürkner, Gabry & Vehtari 2021 for correlated noise)."""
-        residuals, given = self.unexplained(points), self.given(points)
-        precisions = 1 / self.noise.white_variances(given)
-        if self.noise.gp is not None:
-            for point in range(len(points)):
-                inverse = np.linalg.inv(self.noise.covariance(given, point))
-                residuals[point], precisions[point] = (inverse @ residuals[point] / np.diag(inverse), np.diag(inverse))
-        return (np.log(precisions) - precisions * residuals**2 - LOG_2PI) / 2
+        (residuals, variances), nu = self.leave_one_out(points), self.settings(points)[:, [Setting.DEGREES]]
+        if np.isinf(nu).all():
+            return -(np.log(variances) + residuals**2 / variances + LOG_2PI) / 2
+        return -((nu + 1) * np.log1p(residuals**2 / (nu * variances)) + np.log(nu * variances)) / 2 - betaln(
+            nu / 2, 0.5
+        )
 
     def predict(self, points: np.ndarray, time: np.ndarray) -> np.ndarray:
         """The planets' velocities at any times, (n, times)."""

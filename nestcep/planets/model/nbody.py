@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nestcep.errors import InputError
+from nestcep.orbits import Setting
 from nestcep.planets.model.likelihood import Likelihood
 from nestcep.planets.model.masses import AU, GM_EARTH, GM_SUN, mass_and_axis
 from nestcep.priors import Uniform
@@ -33,7 +34,8 @@ class Interacting(Likelihood):
             raise InputError('dynamics = "nbody" needs REBOUND. In the nestcep folder, run: pip install ".[nbody]"')
         noise, self.stellar_mass = copy(keplerian.noise), stellar_mass
         transits = any(planet.conjunction for planet in keplerian.orbits)
-        noise.priors = noise.priors | {"cos_inclination": Uniform(0, TRANSIT_COSINE if transits else 1)}
+        inclination = Uniform(0, TRANSIT_COSINE if transits else 1)
+        noise.sampled = noise.sampled | {"cos_inclination": (inclination, Setting.UNUSED)}
         super().__init__(noise, keplerian.orbits)
 
     def velocities(self, points: np.ndarray, time: np.ndarray) -> np.ndarray:

@@ -3,32 +3,16 @@
 import numpy as np
 
 from nestcep.orbits import orbit_velocities
-from nestcep.planets.report.detections import Detection, Detections
+from nestcep.planets.report.detections import LIKELY, Detection, Detections
+from nestcep.planets.report.typical_fit import TypicalFit, thin
 from nestcep.results import PHASES, Chart, Panel, Trace, band, points
-
-CURVE_SAMPLES = 60
-LIKELY = 0.5
-
-
-def _thin(rows: np.ndarray) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, CURVE_SAMPLES).astype(int)]
-
-
-def _noise_at(detections: Detections, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean residuals over some samples, less any Gaussian process's prediction, and the errors with jitter."""
-    noise, residuals, variances = detections.noise, [], []
-    for likelihood, point in (detections.origins[row] for row in rows):
-        given, left = likelihood.given(point[None]), likelihood.unexplained(point[None])[0]
-        variances.append(noise.white_variances(given)[0])
-        residuals.append(left if noise.gp is None else variances[-1] * np.linalg.solve(noise.covariance(given), left))
-    return np.mean(residuals, axis=0), np.sqrt(np.mean(variances, axis=0))
 
 
 def _phased(detections: Detections, signal: Detection) -> Panel:
-    chosen, noise = _thin(np.arange(len(signal.rows))), detections.noise
+    chosen, noise = thin(np.arange(len(signal.rows))), detections.noise
     orbits = detections.elements[signal.rows[chosen], signal.slots[chosen]][:, None, :]
     period, sources = np.median(signal.values["period"]), noise.series.source
-    residuals, errors = _noise_at(detections, signal.rows[chosen])
+    residuals, errors = detections.noise_at(signal.rows)
     phase, own = noise.time / period % 1, orbit_velocities(noise.time, orbits).mean(axis=0)
     traces = [*points(phase, own + residuals, errors, sources), band(PHASES, orbit_velocities(period * PHASES, orbits))]
     return Panel(f"phase at {period:.6g} d", "velocity (m/s)", traces, points(phase, residuals, errors, sources))
@@ -46,8 +30,8 @@ def _against_period(detections: Detections) -> Panel:
     return Panel("period (d)", "probability of a planet", [bars], log_x=True)
 
 
-def system_charts(detections: Detections) -> list[Chart]:
-    noise, (residuals, errors) = detections.noise, _noise_at(detections, _thin(np.arange(len(detections.origins))))
+def system_charts(detections: Detections, fit: TypicalFit, periodogram: Panel) -> list[Chart]:
+    noise, residuals, errors = detections.noise, fit.residuals, fit.errors
     origin = 2_450_000 if noise.epoch > 2e6 else 0
     time, sources = noise.series.time - origin, noise.series.source
     timeline = Panel(
@@ -62,5 +46,8 @@ def system_charts(detections: Detections) -> list[Chart]:
     charts = [Chart("periods", caption, [_against_period(detections)])]
     if likely:
         charts.append(Chart("phased", f"Each likely planet with its 95% band, after removing the {removed}.", likely))
-    caption = "The velocities, and their residuals from the averaged model. Errors include the jitter."
-    return [*charts, Chart("residuals", caption, [timeline])]
+    caption = (
+        "The velocities, and their residuals from the averaged model; errors include the jitter. Then the periodogram of "
+        "what the likely signals leave, whose highest peak would pass the line by chance once in a hundred times."
+    )
+    return [*charts, Chart("residuals", caption, [timeline, periodogram])]

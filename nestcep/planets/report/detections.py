@@ -10,16 +10,18 @@ from scipy.special import ndtr
 from nestcep.comparison import Comparison
 from nestcep.errors import Declined
 from nestcep.estimators import savage_dickey
-from nestcep.orbits import Orbit
+from nestcep.orbits import Orbit, Signal, find_windows, group_signals
 from nestcep.planets.data.config import Config
 from nestcep.planets.model.likelihood import Likelihood
 from nestcep.planets.model.masses import mass_and_axis
-from nestcep.planets.search.signals import Signal, find_windows, group_signals
 from nestcep.results import Summary
 
 SAMPLES = 8000
 # A peak in period counts towards a signal from the probability FAINTEST_PEAK. Signals are listed from FAINTEST_SIGNAL.
 FAINTEST_PEAK, FAINTEST_SIGNAL = 0.01, 0.1
+LIKELY = 0.5
+# Residuals are averaged over so many samples, or fewer where each needs a Gaussian process solved for many rows.
+RESIDUAL_SAMPLES, RESIDUAL_ROWS = 60, 6000
 # ln of the Bayes factor from which a transiting planet's mass counts as measured: odds of 20.
 MEASURED = 3.0
 # The test of a transiting planet's mass skips the models that are less probable than this.
@@ -71,6 +73,17 @@ class Detections:
         self.planets += [signal for signal in found if not any(signal is drift for drift in self.drifts)]
         self.planets.sort(key=lambda signal: (-round(signal.probability, 2), np.median(signal.values["period"])))
 
+    def noise_at(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean residuals over some samples, less any Gaussian process's prediction, and the errors with jitter."""
+        residuals, variances, size = [], [], RESIDUAL_SAMPLES
+        if self.origins[0][0].process:
+            size = int(np.clip(RESIDUAL_ROWS / len(self.noise.time), 3, size))
+        for likelihood, point in (self.origins[row] for row in rows[np.linspace(0, len(rows) - 1, size).astype(int)]):
+            variances.append(white := likelihood.white_variances(likelihood.settings(point[None])[0]))
+            left, spread = likelihood.leave_one_out(point[None])
+            residuals.append(left[0] * white / spread[0])
+        return np.mean(residuals, axis=0), np.sqrt(np.mean(variances, axis=0))
+
     def _found(self, signal: Signal, details: dict[str, Any]) -> Detection:
         rows = np.flatnonzero(signal.peaks[0] >= 0)
         slots = signal.peaks[0][rows]
@@ -84,7 +97,9 @@ class Detections:
         for peak in signal.peaks[1:]:
             periods = self.elements[peak >= 0, peak[peak >= 0], 0]
             aliases.append({"period": float(np.median(periods)), "probability": float(np.mean(peak >= 0))})
-        return Detection(float(signal.present.mean()), rows, slots, values, {"aliases": aliases} | details)
+        return Detection(
+            float(signal.present.mean()), rows, slots, values, {"aliases": aliases, "matches": []} | details
+        )
 
     def _mass_test(self, planet: Orbit) -> dict[str, Any]:
         """ln of the Bayes factor for K > 0 over K = 0, by Savage-Dickey, averaged over the counts."""

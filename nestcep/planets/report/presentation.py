@@ -11,8 +11,19 @@ from nestcep.planets.data.system import System
 from nestcep.planets.model.likelihood import Likelihood
 from nestcep.planets.model.nbody import Interacting
 from nestcep.planets.model.noise import Noise
-from nestcep.planets.report.charts import LIKELY, system_charts
-from nestcep.planets.report.detections import UNITS, Detection, Detections
+from nestcep.planets.model.planet_priors import planet_orbits
+from nestcep.planets.report.charts import system_charts
+from nestcep.planets.report.detections import LIKELY, UNITS, Detection, Detections
+from nestcep.planets.report.fit_checks import (
+    FALSE_ALARM,
+    instruments,
+    match_signals,
+    residual_periodogram,
+    show_instruments,
+)
+from nestcep.planets.report.limits import detection_limits, show_limits
+from nestcep.planets.report.typical_fit import TypicalFit
+from nestcep.planets.search.explorer import ODDS_PER_PLANET
 from nestcep.results import Corner, Listing, Presentation, Summary, with_error
 
 SYMBOLS = {
@@ -95,6 +106,10 @@ def _notes(detections: Detections, drift: dict[str, object] | None) -> list[str]
             f"There is a slow drift, longer than the baseline of {detections.noise.baseline:.0f} d. "
             f"The drift is not listed as a planet.{counted}"
         )
+    for signal in detections.planets + detections.drifts:
+        if signal.details["matches"] and signal.probability > LIKELY:
+            period, matches = np.median(signal.values["period"]), " and ".join(signal.details["matches"])
+            notes.append(f"The signal at {period:.5g} d matches {matches}, so it may be no planet.")
     for signal in detections.planets:
         details, period = signal.details, np.median(signal.values["period"])
         if rivals := [f"{a['period']:.5g} d ({a['probability']:.2f})" for a in details["aliases"]]:
@@ -112,11 +127,11 @@ def _notes(detections: Detections, drift: dict[str, object] | None) -> list[str]
 
 
 def _labels(noise: Noise) -> dict[str, list[str]]:
-    units = {"gp_period": "d", "gp_decay": "d", "gp_smoothness": ""}
+    units = {"gp_period": "d", "gp_decay": "d", "gp_smoothness": "", "degrees_of_freedom": ""}
     labels = {}
-    for name in [*noise.priors, *noise.linear]:
+    for name in [*noise.sampled, *noise.linear]:
         words = re.sub(r"^trend (\d)", r"trend, Legendre term \1", re.sub("^gp", "GP", name).replace("_", " ", 1))
-        labels[name] = [words, units.get(name, "m/s")]
+        labels[name] = ["degrees of freedom" if name == "degrees_of_freedom" else words, units.get(name, "m/s")]
     return labels
 
 
@@ -125,9 +140,21 @@ def present(
 ) -> Presentation:
     detections = Detections(likelihoods, result, system.config)
     likely = [signal for signal in detections.planets if signal.probability > LIKELY]
+    config, fit = system.config, TypicalFit.of(detections)
+    match_signals(fit, detections.planets + detections.drifts, {**system.indicators, **system.regressors})
+    further = planet_orbits(config, detections.noise, len(config.transiting) + len(config.period_windows) + 1)[-1]
+    limits = detection_limits(detections, fit, further, ODDS_PER_PLANET, config)
+    limits_table, limits_chart = show_limits(limits, detections, config)
+    instruments_table, wild = show_instruments(scatters := instruments(fit), heavy_tails=config.heavy_tails)
+    peak, periodogram = residual_periodogram(fit, further)
     drift = _drift(detections, result)
     labels = _labels(detections.noise)
-    notes = [*system.notes, *notes, *_notes(detections, drift)]
+    notes = [*system.notes, *notes, *_notes(detections, drift), *wild]
+    if peak["false_alarm"] < FALSE_ALARM:
+        notes.append(
+            f"The likely signals leave a peak at {peak['period']:.5g} d, with a false-alarm probability of "
+            f"{peak['false_alarm']:.1g}."
+        )
     interaction = _interaction(likelihoods, result)
     if interaction:
         notes.append(_interaction_note(interaction))
@@ -146,11 +173,15 @@ def present(
         labels=labels,
         corners=corners,
         notes=notes,
-        summary=[_signals(detections.planets), _ladder(result)],
-        charts=system_charts(detections),
+        summary=[_signals(detections.planets), _ladder(result), instruments_table],
+        listings=[limits_table],
+        charts=[*system_charts(detections, fit, periodogram), limits_chart],
         extra={
             "planets": [signal.as_dict() for signal in detections.planets],
             "drift": drift,
+            "instruments": scatters,
+            "residual_peak": peak,
+            "detection_limits": limits,
             "interaction": interaction,
             "epoch": detections.noise.epoch,
         },

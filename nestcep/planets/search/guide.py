@@ -14,10 +14,9 @@ from math import lgamma
 import numpy as np
 
 from nestcep.densities import DISCARDED, Blend, Density, Product, WeightedPoints
-from nestcep.orbits import ORBIT_SIZE
+from nestcep.orbits import ORBIT_SIZE, Window, claim
 from nestcep.planets.model.likelihood import Likelihood
 from nestcep.planets.search.response import Response
-from nestcep.planets.search.signals import Window, claim
 
 Refit = Callable[[WeightedPoints], "PlanetGuide"]
 

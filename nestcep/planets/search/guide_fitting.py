@@ -5,11 +5,10 @@ import numpy as np
 from nestcep.densities import Blend, Density, Guide, Product, StandardNormal, WeightedPoints, shares
 from nestcep.model import Precision
 from nestcep.numerics.weights import resample
-from nestcep.orbits import CIRCULAR, ORBIT_SIZE, OrbitDensity, Periodogram, Shapes
+from nestcep.orbits import CIRCULAR, ORBIT_SIZE, WINDOW, OrbitDensity, Periodogram, Shapes, Window, claim, find_windows
 from nestcep.planets.model.likelihood import Likelihood
 from nestcep.planets.search.guide import Arrangement, Layout, PlanetGuide, Refit, untie
 from nestcep.planets.search.response import Response
-from nestcep.planets.search.signals import WINDOW, Window, claim, find_windows
 from nestcep.priors import Polar
 
 # How probable a signal must be to have a slot in some arrangement, and to have one in all.
@@ -125,10 +124,10 @@ class _Fitter:
         first = len(likelihood.orbits) - layout.count
         spares = list(range(first + len(windows), len(likelihood.orbits)))
         trend = [likelihood.names.index("trend_scale")] if "trend_scale" in likelihood.names else []
-        rough = [c for c in range(len(noise.priors)) if noise.is_dense and c not in trend]
+        rough = [c for c in range(likelihood.noise_size) if "gp_period" in noise.sampled and c not in trend]
         smooth = [c for c in self.core if c not in rough + trend]
         groups = [(smooth + self._columns(firm), 2), (trend + self._columns(soft) if soft else [], 6)]
-        precision = likelihood.precision(likelihood.prior.from_normal(np.median(z, axis=0, keepdims=True)))
+        precision = likelihood.typical_precision(likelihood.prior.from_normal(z[:1]))
         responses = []
         for (columns, _), loose in zip(groups, (soft + alone + spares, alone + spares), strict=True):
             if columns and loose:

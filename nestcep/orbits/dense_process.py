@@ -2,25 +2,22 @@
 
     k(Δt) = amplitude² exp(−½ [sin²(π Δt / period) / smoothness² + Δt² / decay²])
 
-celerite2 cannot represent this kernel, and george and tinygp take one set of hyperparameters a call, so the
-factorisation is done here: batched, and skipping the pairs of times too far apart to be correlated. With its own exp,
-it is 17 times quicker than NumPy and LAPACK at 25 rows, and 2.6 times at 250 (benchmarks/hand_written.py).
+Its covariance is factorised here, where compiled chains can call it, skipping the pairs of times that are too far apart
+to be correlated. That is several times quicker than NumPy and LAPACK (benchmarks/hand_written.py).
 """
 
 import math
 
 import numpy as np
 
-from nestcep.numerics.compiled import compiled, inlined, sin_cos_of_cycles
+from nestcep.numerics.compiled import inlined, lean, sin_cos_of_cycles
 
-HYPERPARAMETERS = ("amplitude", "period", "decay", "smoothness")
 # In decay times: the kernel is below 1e-13 of its peak beyond this.
 REACH = 7.75
 Four = tuple[float, float, float, float]
 
 
-def covariance(time: np.ndarray, amplitude: float, period: float, decay: float, smoothness: float) -> np.ndarray:
-    gaps = time[:, None] - time
+def kernel(gaps: np.ndarray, amplitude: float, period: float, decay: float, smoothness: float) -> np.ndarray:
     return amplitude**2 * np.exp(-0.5 * ((np.sin(np.pi * gaps / period) / smoothness) ** 2 + (gaps / decay) ** 2))
 
 
@@ -72,7 +69,7 @@ def _take_products(rows: np.ndarray, top: int, root: np.ndarray, left: int, firs
         rows[top + i, left + 3] -= s[i]
 
 
-@compiled
+@lean
 def _solve_block(rows: np.ndarray, top: int, root: np.ndarray, inverse: np.ndarray, left: int, first: int) -> None:
     """Forward substitution for four rows, in the four columns from `left`."""
     _take_products(rows, top, root, left, first)
@@ -85,7 +82,7 @@ def _solve_block(rows: np.ndarray, top: int, root: np.ndarray, inverse: np.ndarr
         x[0], x[1], x[2], x[3] = a, b, c, (x[3] - a * l3[0] - b * l3[1] - c * l3[2]) * inverse[left + 3]
 
 
-@compiled
+@lean
 def _factorise_four(root: np.ndarray, inverse: np.ndarray, white: np.ndarray, top: int, first: int) -> None:
     """Turn four rows of the kernel, from `top` on and zero before `first`, into rows of C's Cholesky factor, whose
     diagonal goes into `inverse` as reciprocals."""
@@ -101,38 +98,50 @@ def _factorise_four(root: np.ndarray, inverse: np.ndarray, white: np.ndarray, to
                 root[i, k] -= root[i, j] * root[k, j]
 
 
-@compiled
-def whitened_grams(
-    time: np.ndarray, hyper: np.ndarray, white: np.ndarray, design: np.ndarray, residuals: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """[X r]ᵀ C⁻¹ [X r] (n, k + 1, k + 1) and ln |C| (n,), with C = k + diag(white).
+@lean
+def _first_correlated(time: np.ndarray, row: int, first: int, decay: float) -> int:
+    """The first block of four rows, from `first` on, that a row is correlated with."""
+    while first < row and time[row] - time[first + 3] > REACH * decay:
+        first += 4
+    return first
 
-    From rising times (rows,), hyperparameters (n, 4), variances and residuals r (n, rows), and the design X (rows, k).
+
+@lean
+def factorise(time: np.ndarray, hyper: np.ndarray, white: np.ndarray, root: np.ndarray, inverse: np.ndarray) -> None:
+    """The Cholesky factor of k + diag(`white`) at rising times, with the reciprocals of its diagonal in `inverse`.
+
+    With the rows rounded up to a multiple of four, `inverse` is (rows,) and `root` is (rows + 3, rows).
     """
-    count, size = len(time), design.shape[1] + 1
-    grams, log_dets = np.zeros((len(hyper), size, size)), np.zeros(len(hyper))
-    padded = (count + 3) // 4 * 4
-    root, solved = np.zeros((padded, padded)), np.zeros(((size + 3) // 4 * 4, padded))
-    phases, inverse = np.empty((3, count)), np.zeros(padded)
-    for point in range(len(hyper)):
-        own, first = hyper[point], 0
-        for i in range(count):
-            phases[0, i] = time[i]
-            phases[1, i], phases[2, i] = sin_cos_of_cycles(time[i] / (2 * own[1]))
-            for column in range(size):
-                solved[column, i] = residuals[point, i] if column == size - 1 else design[i, column]
-        for top in range(0, count, 4):
-            while first < top and time[top] - time[first + 3] > REACH * own[2]:
-                first += 4
-            for i in range(top, min(top + 4, count)):
-                _set_correlations(root[i, first : min(top + 4, count)], i, first, phases, own)
-            _factorise_four(root, inverse, white[point], top, first)
-            for column in range(0, size, 4):
-                _solve_block(solved, column, root, inverse, top, first)
-        for i in range(count):
-            log_dets[point] -= 2 * math.log(inverse[i])
-        for a in range(size):
-            for b in range(size):
-                for i in range(count):
-                    grams[point, a, b] += solved[a, i] * solved[b, i]
-    return grams, log_dets
+    count, first, phases = len(time), 0, root[-3:]
+    for i in range(count):
+        phases[0, i] = time[i]
+        phases[1, i], phases[2, i] = sin_cos_of_cycles(time[i] / (2 * hyper[1]))
+    for top in range(0, count, 4):
+        first = _first_correlated(time, top, first, hyper[2])
+        for i in range(top, min(top + 4, count)):
+            _set_correlations(root[i, first : min(top + 4, count)], i, first, phases, hyper)
+        _factorise_four(root, inverse, white, top, first)
+
+
+@lean
+def whiten(time: np.ndarray, hyper: np.ndarray, root: np.ndarray, inverse: np.ndarray, curve: np.ndarray) -> None:
+    """Replace a `curve` (rows,) by L⁻¹ times it."""
+    first = 0
+    for top in range(0, len(time), 4):
+        first = _first_correlated(time, top, first, hyper[2])
+        sums = (0.0, 0.0, 0.0, 0.0)
+        for k in range(np.uint64(first), np.uint64(top)):
+            sums = _plus(sums, curve[k], (root[top, k], root[top + 1, k], root[top + 2, k], root[top + 3, k]))
+        for i in range(top, min(top + 4, len(time))):
+            left = curve[i] - sums[i - top]
+            for j in range(top, i):
+                left -= root[i, j] * curve[j]
+            curve[i] = left * inverse[i]
+
+
+def leave_one_out(
+    time: np.ndarray, hyper: np.ndarray, white: np.ndarray, residuals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """C⁻¹ r and the diagonal of C⁻¹, each (rows,)."""
+    inverse = np.linalg.inv(kernel(time[:, None] - time, *hyper) + np.diag(white))
+    return inverse @ residuals, np.diag(inverse)

@@ -1,0 +1,235 @@
+"""Two sides' chains over the counts, in ever longer rounds until their ratios are precise and agree."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from nestcep.comparison import Session, Weights, bridge, disagreement, found_once
+from nestcep.errors import InputError, OutOfCalls
+from nestcep.estimators import Estimate
+from nestcep.orbits import BIRTH_CUBE, STUCK, OrbitChains, Run, States, search_orbits
+from nestcep.planets.ladder.visits import ANCHORING, LISTED, Visits
+from nestcep.planets.model.likelihood import Likelihood
+
+T = TypeVar("T")
+# The sweeps of each run that tunes the proposals, and of the first round. Each chain keeps up to so many states of a run.
+TUNING_SWEEPS, FIRST_SWEEPS, KEPT = (120, 400), 1000, 250
+# Each round is longer than the last by the factor that its errors ask for, times a margin, within these limits.
+MARGIN, LENGTHENING, MAX_ROUNDS = 1.5, (1.5, 4), 8
+# Before each later round the chains explore at so many temperatures, for this share of that round's sweeps.
+TEMPERATURES, EXPLORING = 4, 0.05
+# A side whose search fell short of the other's tries again, up to this effort.
+MAX_EFFORT = 8
+# A count of probability p is visited 1 / √p times more than its due, up to this many times.
+MOST_BOOST = 60
+# The share of a side's calls that its searches may take.
+SEARCH_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Step:
+    """The estimates of ln(Z of a count / Z of its `neighbour` towards the anchor), and what is wrong with them."""
+
+    neighbour: int
+    estimates: dict[str, Estimate]
+    problems: list[str]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One round. `problems` and `doubts` are those of every count."""
+
+    method: str
+    visits: Visits
+    anchor: int
+    steps: dict[int, Step]
+    problems: list[str]
+    doubts: list[str]
+
+
+class Sampling:
+    """The chains of a `likelihood` with the most planets. They make no more than `calls` likelihood calls."""
+
+    def __init__(
+        self, session: Session, title: str, likelihood: Likelihood, log_priors: np.ndarray, calls: float, *, whole: bool
+    ) -> None:
+        self.session, self.title, self.likelihood, self.log_priors = session, title, likelihood, log_priors
+        self.budget, self.whole, self.precise = calls / 2, whole, whole or session.precise
+        self.attempts: list[Attempt] = []
+        self.search_doubts: list[str] = []
+        self._shown: list[str] | None = None
+
+    @property
+    def calls(self) -> np.ndarray:
+        """The likelihood calls so far, at each count."""
+        return self.sides[0].calls + self.sides[1].calls
+
+    def _both(self, work: Callable[[int], T]) -> list[T]:
+        """The compiled chains leave Python free, so two threads do for two cores."""
+        if self.session.runner.workers == 1:
+            return [work(0), work(1)]
+        with ThreadPoolExecutor(1) as other:
+            second = other.submit(work, 1)
+            return [work(0), second.result()]
+
+    def _show(self, periods: np.ndarray) -> None:
+        if (shown := [f"{period:.4g}" for period in np.sort(periods)]) != self._shown and shown:
+            self._shown = shown
+            self.session.runner.announce(self.title, f"signals so far at {', '.join(shown)} d")
+
+    def _show_best(self, chains: OrbitChains) -> None:
+        elements = chains.elements(chains.states.take(chains.log_mass.argmax(keepdims=True)))[0]
+        self._show(elements[elements[:, 1] > 0, 0])
+
+    def _search(self, side: int, effort: int = 1, spent: np.ndarray | int = 0) -> OrbitChains:
+        rng, calls = (
+            self.session.settings.rng("ladder", str(side), str(effort)),
+            SEARCH_SHARE * self.budget - np.sum(spent),
+        )
+        # After its first search a side takes the two ways in turn.
+        check, show = bool((side + effort.bit_length() + 1) % 2), (lambda _: None) if side else self._show_best
+        chains = search_orbits(
+            self.likelihood, self.log_priors, rng, check=check, effort=effort, max_calls=calls, show=show
+        )
+        chains.retune(chains.run(TUNING_SWEEPS[0], kept=TUNING_SWEEPS[0] // 4).states)
+        chains.cull()
+        chains.calls += spent
+        chains.max_calls = self.budget
+        return chains
+
+    def _search_both(self) -> None:
+        """Neither side learns where the other is. One that is far below the other only searches again."""
+        try:
+            self.sides, efforts = self._both(self._search), [1, 1]
+        except OutOfCalls:
+            raise InputError("max_calls leaves too few calls to search for this star's planets. Raise it.") from None
+        with suppress(OutOfCalls):
+            while (lower := self._lagging()) is not None and efforts[lower] < MAX_EFFORT:
+                efforts[lower] *= 2
+                self.sides[lower] = self._search(lower, efforts[lower], self.sides[lower].calls)
+        self._catch_up()
+
+    def _lagging(self) -> int | None:
+        masses = [np.quantile(side.log_mass, 0.75) for side in self.sides]
+        return int(np.argmin(masses)) if np.ptp(masses) > STUCK else None
+
+    def _catch_up(self) -> None:
+        """If a side is still far below, the ratios are wanted all the same, over what the other found."""
+        if (lower := self._lagging()) is not None:
+            behind, ahead = self.sides[lower], self.sides[1 - lower]
+            self.sides[lower] = ahead.restarted(ahead.states.take(np.arange(len(ahead))), behind.rng)
+            self.sides[lower].calls, self.search_doubts = behind.calls, found_once(1.0)
+
+    def _visits(self, runs: list[Run]) -> Visits:
+        return Visits(
+            list(self.sides), runs, self.log_priors, self.session.settings.target_error, self.precise, self.whole
+        )
+
+    def _reweigh(self, visits: Visits) -> None:
+        """Weigh the counts so that each is visited about as its precision needs."""
+        p = visits.probabilities
+        log_boosts = -np.log(np.maximum(p / p.max(), MOST_BOOST**-2)) / 2
+        first, last = np.flatnonzero(p > ANCHORING)[0], np.flatnonzero(p)[-1]
+        # Every ratio has the error of the visits to the anchor.
+        log_boosts[first : p.argmax()] = np.log(p.max() / np.maximum(p[first : p.argmax()], ANCHORING))
+        if self.precise:
+            top = len(p) if self.whole else np.flatnonzero(p > LISTED / 3)[-1] + 1
+            # A count above those visited is taken to have the last one's evidence.
+            log_p = np.where(p > 0, np.log(p + 1e-300), np.log(p[last]) + self.log_priors - self.log_priors[last])
+            log_boosts[:first], log_boosts[first:top] = 0, np.minimum(np.log(p.max()) - log_p[first:top], 50)
+        elif (above := np.flatnonzero(np.cumsum(p[::-1])[::-1] < LISTED / 3)).size:
+            log_boosts[above] = log_boosts[above[0] - 1]
+        for side in self.sides:
+            side.log_weights = self.log_priors + log_boosts
+
+    def _tune(self, sweeps: int, side: int) -> Run:
+        """Run a side's chains, and fit their proposals to its latest states."""
+        chains, run = self.sides[side], self.sides[side].run(sweeps, kept=min(sweeps // 4 + 1, KEPT))
+        good = chains.log_mass > chains.log_mass.max() - STUCK
+        chains.cull()
+        chains.temper(1)
+        earlier = [attempt.visits.runs[side].states for attempt in self.attempts[-2:]]
+        chains.retune(
+            States.join([run.states.take(good[run.chain]), *earlier]),
+            patterns=sweeps > TUNING_SWEEPS[0] or bool(earlier),
+        )
+        return run
+
+    def _step(self, visits: Visits, count: int, anchor: int, checked: bool) -> Step:
+        """Only a round whose chains have passed is `checked` by the second estimates."""
+        neighbour = count - 1 if count > anchor else count + 1
+        estimates, problems = visits.side_ratios(count, neighbour), visits.count_problems(count, anchor)
+        if checked and np.isfinite(guess := visits.ratio(max(count, neighbour), min(count, neighbour)).log_z):
+            settings = self.session.settings
+            weights = (
+                _weights(visits, min(count, neighbour), born=True),
+                _weights(visits, max(count, neighbour), born=False),
+            )
+            rng = settings.rng("step", str(count), str(len(self.attempts)))
+            ratios, faults = bridge(*weights, guess, len(visits.evidences), settings, rng)
+            problems += faults
+            estimates |= {
+                name: Estimate((count - neighbour) * e.log_z, e.log_z_err, e.diagnostics) for name, e in ratios.items()
+            }
+        return Step(neighbour, estimates, problems + disagreement(estimates))
+
+    def _judge(self, visits: Visits, method: str, last: bool) -> Attempt:
+        anchor = visits.anchor(any_count=len(self.attempts) > 1 or last)
+        problems, doubts = visits.signal_problems(), visits.doubts()
+        if self.whole and visits.listed.stop < len(self.log_priors):
+            problems = [*problems, f"the chains seldom reached {visits.listed.stop} planets"]
+        others = [count for count in visits.listed if count != anchor]
+        steps = {count: self._step(visits, count, anchor, False) for count in others}
+        if last or not (problems or doubts or any(step.problems for step in steps.values())):
+            steps = {count: self._step(visits, count, anchor, True) for count in others}
+        return Attempt(method, visits, anchor, steps, problems, doubts)
+
+    def run(self) -> Attempt:
+        """The last attempt. Each one's proposals, weights and length are fixed before it starts."""
+        self._search_both()
+        for sweeps in TUNING_SWEEPS[:1] * (2 * self.whole) + TUNING_SWEEPS:
+            self._reweigh(self._visits(self._both(partial(self._tune, sweeps))))
+        sweeps = FIRST_SWEEPS
+        while True:
+            affordable = int(min(side.affordable() for side in self.sides))
+            last = len(self.attempts) + 1 == MAX_ROUNDS or affordable < 2 * sweeps
+            sweeps = min(affordable, 3 * sweeps) if last else sweeps
+            runs = self._both(partial(lambda n, side: self.sides[side].run(n, kept=KEPT, tuning=False), sweeps))
+            method = f"2 × {len(self.sides[0])} birth-death chains of {sweeps:,} sweeps"
+            self.attempts.append(attempt := self._judge(visits := self._visits(runs), method, last))
+            self._show(np.array([period for period, shares, _ in visits.signals if shares.mean() > 0.5]))
+            if last or not (
+                attempt.problems or attempt.doubts or any(step.problems for step in attempt.steps.values())
+            ):
+                return attempt
+            excess = max(visits.signal_excess, visits.count_excess(visits.anchor(any_count=len(self.attempts) > 1)))
+            sweeps = int(sweeps * np.clip(MARGIN * excess**2, *LENGTHENING))
+            self.session.runner.announce(self.title, f"the chains go on, for round {len(self.attempts) + 1}")
+            self._reweigh(visits)
+            for side in self.sides:
+                side.temper(TEMPERATURES)
+            self._both(
+                partial(self._tune, int(min(EXPLORING * sweeps, *(side.affordable() / 4 for side in self.sides))) + 1)
+            )
+            self._catch_up()
+
+
+def _weights(visits: Visits, count: int, *, born: bool) -> Weights:
+    """Those of one more planet, or of a sample's own. The cube's last number picks the sample."""
+    rows = np.flatnonzero(visits.states.count == count)
+
+    def log_w(cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chosen = rows[np.minimum(cube[:, -1] * len(rows), len(rows) - 1).astype(int)]
+        # A state's linear terms follow from its own side's trust, and either side's proposals would do.
+        sides, logs = visits.chain[chosen] // len(visits.sides[0]), np.empty(len(cube))
+        for side, chains in enumerate(visits.sides):
+            own = sides == side
+            logs[own] = chains.step_ratios(visits.states, chosen[own], cube[own, :-1], born=born)
+        return logs, visits.chain[chosen]
+
+    return Weights(log_w, BIRTH_CUBE + 1)
