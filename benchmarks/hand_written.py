@@ -6,12 +6,15 @@ import timeit
 
 import numpy as np
 from scipy import linalg, stats
+from spleaf import term
+from spleaf.cov import Cov
 
-from nestcep import LinearGaussian, priors
+from nestcep import LinearGaussian, planets, priors
 from nestcep.fourier.curve import Curve
 from nestcep.fourier.models import fourier_models
 from nestcep.numerics import harmonics
-from nestcep.planets.model import gp
+from nestcep.planets.model.noise import Noise
+from nestcep.planets.models import likelihood_of
 from nestcep.readers import Series
 
 RNG = np.random.default_rng(0)
@@ -23,22 +26,28 @@ def compare(name, own, other):
     row(name, f"{ours * 1e3:.3g} ms", f"{theirs * 1e3:.3g} ms", f"{theirs / ours:.1f}")
 
 
-def gaussian_process(rows, size=160):
-    time, residuals, design = np.sort(RNG.uniform(0, 500, rows)), RNG.normal(size=(size, rows)), np.ones((rows, 1))
-    hyper, white = RNG.uniform([1, 10, 20, 0.4], [5, 40, 200, 1], (size, 4)), np.ones((size, rows))
-    gaps = time[:, None] - time
+def gaussian_process(rows, kernel="dense", size=160):
+    """The likelihood of no planets, against LAPACK for the dense kernel and S+LEAF for its own."""
+    time, values = np.sort(RNG.uniform(0, 2 * rows + 400, rows)), RNG.normal(size=rows)
+    system = planets.System("s", Series(time, values, 1.0), config=planets.Config(trend=0, gp={"kernel": kernel}))
+    points, gaps = RNG.uniform([0, 1, 10, 20, 0.4, 0], [1, 5, 40, 200, 1, 0], (size, 6)), time[:, None] - time
 
-    def by_lapack():
-        for (amplitude, period, decay, smoothness), left in zip(hyper, residuals, strict=True):
-            phases = np.pi * time / period
-            sines = np.outer(np.sin(phases), np.cos(phases))
-            kernel = amplitude**2 * np.exp(-0.5 * (((sines - sines.T) / smoothness) ** 2 + (gaps / decay) ** 2))
-            root = linalg.cholesky(kernel + np.eye(rows), lower=True, check_finite=False)
-            solved = linalg.solve_triangular(root, np.column_stack([design, left]), lower=True, check_finite=False)
-            yield solved.T @ solved
+    def by_lapack(jitter, amplitude, period, decay, smoothness, _):
+        phases = np.pi * time / period
+        sines = np.outer(np.sin(phases), np.cos(phases))
+        matrix = amplitude**2 * np.exp(-0.5 * (((sines - sines.T) / smoothness) ** 2 + (gaps / decay) ** 2))
+        root = linalg.cholesky(matrix + (1 + jitter**2) * np.eye(rows), lower=True, check_finite=False)
+        solved = linalg.solve_triangular(root, values, lower=True, check_finite=False)
+        return -(solved @ solved + rows * np.log(2 * np.pi)) / 2 - np.log(np.diag(root)).sum()
 
-    own = gp.whitened_grams
-    compare(f"GP, {rows} rows", lambda: own(time, hyper, white, design, residuals)[0], lambda: list(by_lapack()))
+    covariance = Cov(time, error=term.Error(np.ones(rows)), jitter=term.Jitter(1), gp=term.MEPKernel(1, 20, 50, 1))
+
+    def by_spleaf(*point):
+        covariance.set_param(point[:-1])
+        return covariance.loglike(values)
+
+    own, other = likelihood_of(system, Noise(system), 0).full, by_lapack if kernel == "dense" else by_spleaf
+    compare(f"{kernel} GP, {rows} rows", lambda: own(points), lambda: [other(*point) for point in points])
 
 
 def prior(own, frozen, size=160):
@@ -66,6 +75,8 @@ if __name__ == "__main__":
     header("one batch", "nestcep", "the alternative", "ratio")
     for rows in 25, 100, 250:
         gaussian_process(rows)
+    for rows in 250, 2500:
+        gaussian_process(rows, "mep")
     prior(priors.Uniform(1, 3), stats.uniform(1, 2))
     prior(priors.LogUniform(1, 3), stats.loguniform(1, 3))
     prior(priors.Normal(1, 3), stats.norm(1, 3))

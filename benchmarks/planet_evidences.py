@@ -12,7 +12,6 @@ from itertools import product
 import numpy as np
 from references import EPRV3, eprv3_system
 
-import nestcep
 from nestcep import planets
 
 SEEDS = int(os.environ.get("SEEDS", 5))
@@ -21,9 +20,8 @@ SEEDS = int(os.environ.get("SEEDS", 5))
 def ladder(task):
     """For each count: the miss in dex, nested sampling's miss in its errors, and whether it is verified."""
     case, seed = task
-    system, rungs = eprv3_system(SHARED, *case), []
-    for count, reference in enumerate(EPRV3[case]):
-        result = nestcep.evidence(planets.build_model(system, count), seed=seed)
+    rungs, results = [], planets.analyse(eprv3_system(SHARED, *case), seed=seed).values()
+    for result, reference in zip(results, EPRV3[case], strict=True):
         nested = result.estimates["nested"]
         rungs.append(
             (

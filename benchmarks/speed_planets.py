@@ -5,11 +5,10 @@ from common import SHARED, header, row
 import time
 
 import numpy as np
+import rival_kima
 import rivals
 from references import EPRV3, eprv3_system
-from rival_kima import run_kima
 
-import nestcep
 from nestcep import planets
 
 LIMIT, KIMA_STEPS = 240, 5000
@@ -20,7 +19,7 @@ if __name__ == "__main__":
     two.log_likelihood(two.prior_transform(np.full(two.ndim, 0.4)))  # so that compiling is not timed
     header("method", "planets", "CPU", "error in log10 Z", "stated")
     start = time.process_time()
-    ladder = list(nestcep.compare([planets.build_model(system, count) for count in range(4)], seed=0).values())
+    ladder = list(planets.analyse(system, seed=0).values())
     misses = ", ".join(f"{e.log_z / np.log(10) - value:+.3f}" for e, value in zip(ladder, reference, strict=True))
     row(
         "nestcep, checked",
@@ -42,5 +41,5 @@ if __name__ == "__main__":
             else (f"{log_z / np.log(10) - reference[2]:+.2f}", f"{error / np.log(10):.2f}")
         )
         row(name, 2, f"{seconds:.0f} s", *outcome)
-    log_z, seconds = run_kima(2, KIMA_STEPS)
+    log_z, seconds = rival_kima.eprv3(2, KIMA_STEPS)
     row(f"kima, {KIMA_STEPS:,} steps", 2, f"{seconds:.0f} s", f"{log_z / np.log(10) - reference[2]:+.2f}", "none")

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy import stats
-from test_moves import ORBITS
 from toys import kinds
 
 from nestcep import Model, planets, priors
@@ -56,15 +55,24 @@ def two_peaks(ndim):
 
 
 def orbit_density(shapes):
-    orbit = ORBITS.orbits[0]
-    grid = Periodogram(ORBITS, orbit, ORBITS.precision(None), Shapes(orbit.eccentricity if shapes else None))
-    return OrbitDensity(grid, np.outer([1, 3], ORBITS.values))
+    time, config = (
+        np.linspace(-10, 10, 15) ** 3 / 50,
+        planets.Config(trend=0, priors={"period": {"log_uniform": [5, 100]}}),
+    )
+    system = planets.System("s", planets.Series(time, 2 * np.sin(time / 3), 4.5), config=config)
+    model = likelihood_of(system, Noise(system), 1)
+    cells = Shapes(model.orbits[0].eccentricity if shapes else None)
+    return OrbitDensity(
+        Periodogram(model, model.orbits[0], model.precision(model.rows.settings), cells), np.outer([1, 3], model.values)
+    )
 
 
 def planet_guide(rng):
     """One planet with a slot and one spare, which the first responds to."""
     time = np.sort(rng.uniform(0, 60, 20))
-    system = planets.System("s", planets.Series(time, rng.normal(0, 3, 20), 3.0), config=planets.Config(trend=0))
+    system = planets.System(
+        "s", planets.Series(time, rng.normal(0, 3, 20), 3.0), config=planets.Config(trend=0, noise="gaussian")
+    )
     z = rng.standard_normal((3000, 11))
     z[:, 1:6] = [0.1, 1, 0, 0, 0] + z[:, 1:6] * [0.01, 0.2, 0.2, 1, 1]
     return fit_guide(likelihood_of(system, Noise(system), 2), points(z, rng), None)

@@ -1,22 +1,17 @@
 """One harness for every move: walkers that start as exact draws of a known density must stay so."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pytest
 from scipy import stats
 from toys import kinds
 
-from nestcep import priors
 from nestcep.densities import DISCARDED, Guide, Mixture, StandardNormal
 from nestcep.mcmc import CrankNicolson, DifferentialEvolution, Ensemble, Independent, Move, RandomWalk
 from nestcep.mcmc.moves.adaptive_mix import AdaptiveMix
 from nestcep.mcmc.moves.crank_nicolson import GroupedCrankNicolson
-from nestcep.model import Precision
 from nestcep.numerics.weights import log_standard_normal
-from nestcep.orbits import Orbit, OrbitModel, Periodogram
-from nestcep.orbits.moves import OrbitSwap, PeriodJump, SharedDifference, orbit_widths
 
 WALKERS, STEPS, NDIM = 12_000, 25, 11
 RNG = np.random.default_rng(0)
@@ -38,25 +33,6 @@ def log_l(z):
     return np.where(z[:, 1] < DISCARDED, KNOWN.responsibilities(z)[1] - log_standard_normal(z), -np.inf)
 
 
-class WeakSignal(OrbitModel):
-    """Only its priors and its periodogram are used. The two period priors overlap in part."""
-
-    def __init__(self):
-        time, shape = np.linspace(-10, 10, 15) ** 3 / 50, (priors.ModifiedJeffreys(1, 20), priors.Rayleigh(0.2, 0.9))
-        orbits = [Orbit("a", priors.LogUniform(5, 100), *shape), Orbit("b", priors.LogUniform(4, 250), *shape)]
-        super().__init__(time, 2 * np.sin(time / 3), {"noise": priors.Uniform(1, 2)}, orbits)
-
-    def __call__(self, points):
-        raise NotImplementedError
-
-    def precision(self, point):
-        return Precision(np.full(15, 0.05), np.empty((15, 0)))
-
-
-ORBITS = WeakSignal()
-PERIODOGRAM = Periodogram(ORBITS, ORBITS.orbits[0], ORBITS.precision(None))
-
-
 def adaptive_mix(z):
     (move := AdaptiveMix()).begin(z, FITTED, np.ones(2))
     return move
@@ -72,10 +48,6 @@ MOVES = {
     "Crank-Nicolson": lambda z: CrankNicolson(FITTED.marginal(np.arange(1, 8)), slice(1, 8)),
     "grouped": lambda z: GroupedCrankNicolson(RNG.standard_normal((3, 200, NDIM)), np.full(3, 0.6), tune=False),
     "adaptive mix": adaptive_mix,
-    "period jump": lambda z: PeriodJump(ORBITS, 0, PERIODOGRAM, 1.0),
-    "orbit walk": lambda z: RandomWalk(ORBITS.columns(0), (0.3, 2), partial(orbit_widths, ORBITS, 0, PERIODOGRAM, 30)),
-    "orbit swap": lambda z: OrbitSwap(ORBITS, 0, 1),
-    "shared difference": lambda z: SharedDifference(ORBITS),
 }
 
 

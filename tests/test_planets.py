@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import EPRV3, eprv3_system
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
+from spleaf.term import MEPKernel
 from toys import agrees
 
 import nestcep
@@ -16,7 +17,6 @@ from nestcep.densities.density import WeightedPoints
 from nestcep.model.target import Target
 from nestcep.numerics.weights import log_mean, log_standard_normal
 from nestcep.orbits.kepler import orbit_velocities
-from nestcep.planets.model.gp import covariance
 from nestcep.planets.model.masses import mass_and_axis
 from nestcep.planets.model.noise import Noise
 from nestcep.planets.models import likelihood_of
@@ -60,9 +60,15 @@ def test_the_challenges_spot_check(shared):
     )
 
 
-@pytest.mark.parametrize("gp", [None, {}], ids=["white", "GP"])
+@pytest.mark.parametrize("gp", [None, {}, {"kernel": "mep"}], ids=["white", "GP", "linear GP"])
 def test_the_collapsed_likelihood_is_one_multivariate_normal(gp):
-    base = system(rows=40, gp=gp, trend=1, priors={"offset": {"normal": [1, 20]}, "regressor": {"normal": [0, 2]}})
+    base = system(
+        rows=40,
+        gp=gp,
+        noise="gaussian",
+        trend=1,
+        priors={"offset": {"normal": [1, 20]}, "regressor": {"normal": [0, 2]}},
+    )
     series = replace(base.velocities, source=np.arange(40) % 2)
     two = replace(base, velocities=series, regressors={"s": np.cos(series.time)})
     model, noise = planets.build_model(two, 1), Noise(two)
@@ -79,32 +85,47 @@ def test_the_collapsed_likelihood_is_one_multivariate_normal(gp):
         linear = noise.design * [20, 20, 2, p["trend_scale"] + 1e-6]
         matrix = np.diag(1 + np.where(np.arange(40) % 2, p["jitter_1"], p["jitter_0"]) ** 2) + linear @ linear.T
         if gp is not None:
-            matrix += covariance(
-                noise.time, *(p[f"gp_{name}"] for name in ("amplitude", "period", "decay", "smoothness"))
+            size, period, decay, smoothness = (
+                p[f"gp_{name}"] for name in ("amplitude", "period", "decay", "smoothness")
             )
-        assert model.log_likelihood(theta) == pytest.approx(
-            stats.multivariate_normal(1 + orbit, matrix).logpdf(series.value), abs=1e-5
-        )
+            gaps = noise.time[:, None] - noise.time
+            dense = size**2 * np.exp(-((np.sin(np.pi * gaps / period) / smoothness) ** 2 + (gaps / decay) ** 2) / 2)
+            matrix += MEPKernel(size, period, decay, smoothness).eval(gaps) if gp else dense
+        whole = stats.multivariate_normal(1 + orbit, matrix).logpdf(series.value)
+        assert model.log_likelihood(theta) == pytest.approx(whole, abs=1e-5)
+        # A row's pointwise likelihood is that of all rows over that of the others.
+        terms, own = np.array([1.0, 2, 0.3, -0.4]), matrix - linear @ linear.T
+        left, others = series.value - orbit - noise.design @ terms, np.arange(40) != 7
+        every = stats.multivariate_normal(cov=own).logpdf(left)
+        rest = stats.multivariate_normal(cov=own[others][:, others]).logpdf(left[others])
+        assert model.pointwise(np.append(theta, terms)[None])[0, 7] == pytest.approx(every - rest, abs=1e-6)
+        assert model.collapsed.log_likelihood(np.append(theta, terms)[None])[0] == pytest.approx(every, abs=1e-6)
+
+
+@pytest.mark.parametrize("offset", [[-1000, 1000], [0.1, 0.6]], ids=["wide", "cut off"])
+def test_the_student_evidence_is_that_of_quadrature(offset):
+    wild = system(lambda t: 40 * (t == t[3]), rows=12, trend=0, priors={"offset": {"uniform": offset}})
+    values, levels = wild.velocities.value, (np.arange(150) + 0.5) / 150
+    means = np.linspace(max(offset[0], -8), min(offset[1], 8), 161)
+    scales, degrees = np.hypot(1, 100**levels - 1)[:, None, None, None], (2 * 500 ** levels[2::5])[:, None, None]
+    grid = stats.t.pdf(values, degrees, means[:, None], scales).prod(axis=-1).mean(axis=(0, 1))
+    exact = np.log(integrate.trapezoid(grid, means) / np.ptp(offset))
+    assert agrees(nestcep.evidence(planets.build_model(wild, 0), seed=1), exact)
+    assert agrees(planets.analyse(wild, max_planets=0, seed=1).best, exact)
 
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_constant_likelihood_has_an_evidence_of_one(count):
     blind = replace(base := system(trend=0), velocities=replace(base.velocities, error=1e7))
     real, likelihood = planets.build_model(blind, count), likelihood_of(blind, Noise(blind), count)
-    model = nestcep.Model(
-        "constant",
-        likelihood.priors,
-        lambda p: np.zeros(len(p)),
-        vectorized=True,
-        explorer=real.explorer,
-        tuning=real.tuning,
-    )
+    search = {"explorer": real.explorer, "tuning": real.tuning}
+    model = nestcep.Model("constant", likelihood.priors, lambda p: np.zeros(len(p)), vectorized=True, **search)
     assert agrees(nestcep.evidence(model, seed=1), 0)
 
 
 def test_slots_count_every_labelling():
     """A symmetric density with two sharp signals among three planets integrates to one under the guide."""
-    rng, base = np.random.default_rng(0), system(trend=0)
+    rng, base = np.random.default_rng(0), system(trend=0, noise="gaussian")
     base = replace(base, velocities=replace(base.velocities, error=1e7))  # the density below ignores the data
     likelihood, centres = (likelihood_of(base, Noise(base), 3), np.array([[-0.5, 1, 0, 0, 0], [0.1, 0, 1, 0, 0]]))
     widths = np.array([1e-3, 0.05, 0.05, 1, 1])
@@ -125,11 +146,11 @@ def test_slots_count_every_labelling():
     )
 
 
-@pytest.mark.parametrize(("case", "count"), [((1, "broad"), 2), ((5, "narrow"), 3)])
-def test_reference_evidences(shared, case, count):
-    result = nestcep.evidence(planets.build_model(eprv3_system(shared, *case), count), seed=1)
-    assert result.verdict == "verified"
-    assert result.log_z / np.log(10) == pytest.approx(EPRV3[case][count], abs=0.05)
+@pytest.mark.parametrize("case", [(1, "broad"), (5, "narrow")], ids=str)
+def test_reference_evidences(shared, case):
+    result = planets.analyse(eprv3_system(shared, *case), seed=1)
+    assert {evidence.verdict for evidence in result.values()} == {"verified"}
+    assert [evidence.log_z / np.log(10) for evidence in result.values()] == pytest.approx(EPRV3[case], abs=0.05)
 
 
 def test_planets_are_found_that_a_gaussian_process_could_pass_for():
@@ -141,7 +162,7 @@ def test_planets_are_found_that_a_gaussian_process_could_pass_for():
         target, rng = Target(model), np.random.default_rng(0)
         return log_mean(model.explorer(target, rng, 1, check)[1].draw(target, 20_000, rng, full=True).log_w)
 
-    bound = log_z(False) + np.log(np.log(1.3) / np.log(100))
+    bound = log_z(False, noise="gaussian") + np.log(np.log(1.3) / np.log(100))
     assert min(log_z(check, gp={}) for check in (False, True)) > bound
 
 

@@ -30,13 +30,10 @@ SPENT = (
 class Campaign:
     """A comparison in progress. Models can be added to it in turns, as a ladder or a grid grows.
 
-    In a `grid`, effort follows probability; otherwise every model is verified. `spent` holds the calls that models
-    have had already, by name.
+    In a `grid`, effort follows probability; otherwise every model is verified.
     """
 
-    def __init__(
-        self, session: Session, *, grid: bool = False, title: str = "", spent: Mapping[str, int] | None = None
-    ) -> None:
+    def __init__(self, session: Session, *, grid: bool = False, title: str = "") -> None:
         self.session, self.settings, self.grid, self.title = session, session.settings, grid, title
         self.models: dict[str, Model] = {}
         self.weights: dict[str, float] = {}
@@ -45,7 +42,6 @@ class Campaign:
         self.sampled: dict[str, Evidence] = {}
         self.histories: dict[str, History] = {}
         self.neighbours = Neighbours(self.settings)
-        self.neighbours.calls |= spent or {}
 
     def add(
         self, models: Sequence[Model], weights: Mapping[str, float] | None = None, ahead: Sequence[Model] = ()
@@ -71,12 +67,6 @@ class Campaign:
             wanted += spare[: max(self.session.runner.workers - len(wanted), 0)]
             self.sampled |= self._sample(survey if self.grid else verify, wanted)
         self.evidences |= {name: self.sampled.pop(name) for name in names}
-
-    def adopt(self, evidences: Mapping[str, Evidence], weights: Mapping[str, float]) -> None:
-        """Take in models that were sampled in another way."""
-        self.evidences |= evidences
-        self.weights |= {name: weights[name] for name in evidences}
-        self.neighbours.calls |= {name: evidence.calls for name, evidence in evidences.items()}
 
     def finish(self) -> EvidenceComparison:
         """Verify every model that is not negligible, and check each against its nested neighbours."""

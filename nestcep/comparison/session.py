@@ -36,10 +36,6 @@ class Session:
     checkpoints: Checkpoints | None = None
     precise: bool = False
 
-    def alone(self) -> "Session":
-        """For work that is too short to be worth handing out, or saving as it goes."""
-        return replace(self, runner=Runner(SerialExecutor(), 1, self.runner.progress), checkpoints=None)
-
     def keep(self, evidences: Sequence[Evidence], purpose: str) -> None:
         """Keep some evidences that were made together. The first is written last, so `kept` finds all or none."""
         for evidence in reversed(evidences if self.checkpoints else ()):

@@ -25,7 +25,7 @@ class _Notice(event.Listener):
     def on_start(self, compilation: event.Event) -> None:
         if not self.shown and compilation.data["dispatcher"].py_func.__module__.startswith("nestcep."):
             self.shown = True
-            print("Compiling; this takes some seconds, once per install.", file=sys.stderr)
+            print("Compiling; this takes up to a minute or two, once per install.", file=sys.stderr)
 
     def on_end(self, compilation: event.Event) -> None:
         """Nothing to say."""

@@ -1,5 +1,6 @@
 """Markov chains over the number of a model's orbits, their elements and the noise."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 
@@ -32,6 +33,10 @@ COMMON = 0.2
 PERIODOGRAM_BETAS, RIVALS_GAIN = np.array([1.0, 0.9, 0.8, 0.5]), 14.0
 # An orbit is clear if its K is this many times the error that it would have in white noise.
 CLEAR = 2.5
+# A chain that settles keeps up to so many states, at least so many sweeps apart. Patterns need the third number in all.
+SETTLING_STATES, SETTLING_APART, PATTERN_STATES = 250, 4, 600
+# Settling takes at most this share of the calls that are left.
+SETTLING_SHARE = 0.25
 # A chain is stuck if its rough posterior mass is this far in ln under that of the best. The rough mass is good to 3.
 STUCK = 12.0
 # In tempering, each β is this share of the one before. So many sweeps pass between exchanges, at most.
@@ -56,6 +61,8 @@ class OrbitChains:
     `calls` counts their likelihood calls at each count. A run that might take their sum past `max_calls` raises
     `OutOfCalls`. `log_mass` is each chain's rough ln of the posterior mass about it, from the last `run`.
     """
+
+    cut_short = False
 
     def __init__(
         self, model: OrbitModel, log_weights: np.ndarray, size: int, rng: np.random.Generator, max_calls: float = np.inf
@@ -139,11 +146,11 @@ class OrbitChains:
 
     def precision(self) -> Precision:
         """Of the noise in the best chain."""
-        z = self.z(self.states.take(self.log_mass.argmax(keepdims=True)))
+        z = self.z(self.states.take(self.log_mass.argsort()[-1:]))
         return self.model.precision(self.model.settings(self.model.prior.from_normal(z))[0], self.trust)
 
-    def retune(self, visited: States | None = None, *, patterns: bool = False) -> None:
-        """Fit the proposals of frequencies and of the noise to some `visited` states or the present ones. `patterns` need hundreds of states."""
+    def retune(self, visited: States | None = None, chain: np.ndarray | None = None) -> None:
+        """Fit the proposals to some `visited` states, each from its `chain`, or else to the present ones."""
         model, states, precision = self.model, visited or self.states, self.precision()
         elements = self.elements(states.take(self.rng.choice(len(states.count), len(PERIODOGRAM_BETAS))))
         left = model.residuals(elements)
@@ -152,12 +159,20 @@ class OrbitChains:
             self.rng.permutation(len(states.count))[: min(NOISE_STATES, NOISE_NUMBERS // len(model.time))]
         )
         self.noise_fit = fit_noise(
-            some.noise, model.residuals(self.elements(some)), None if model.process else precision
+            some.noise, model.residuals(self.elements(some)), None if model.process else precision, self.rng
         )
         first = sum(not orbit.exchangeable for orbit in model.orbits)
-        least = CLEAR * np.sqrt(2 / precision.diagonal.sum()) if patterns else np.inf
-        self.patterns = fit_patterns(states, self.elements(states), first, float(least), model.baseline, self.rng)
-        kinds, histograms = self.tables.of_orbit[:, PERIOD], {}
+        least = CLEAR * np.sqrt(2 / precision.diagonal.sum()) if len(states.count) >= PATTERN_STATES else np.inf
+        self.patterns = fit_patterns(
+            states,
+            np.arange(len(self)) if chain is None else chain,
+            self.elements(states),
+            first,
+            float(least),
+            model,
+            self.rng,
+        )
+        kinds, histograms, aliases = self.tables.of_orbit[:, PERIOD], {}, np.empty((0, 3))
         for kind, slot in zip(*np.unique(kinds, return_index=True), strict=True):
             grid, own = Periodogram(model, model.orbits[slot], precision), kinds == kind
             had = states.orbits[own & (np.arange(len(kinds)) < states.count[:, None]), PERIOD]
@@ -177,11 +192,13 @@ class OrbitChains:
             ]
             levels = np.append(0, np.cumsum(FREQUENCY_SHARES @ parts))
             histograms[kind] = levels / levels[-1], grid.frequencies[0] + grid.step / 2, grid.step
+            aliases = grid.aliases(model.time)  # the last orbits have the widest range of periods
         ends = dict(zip(histograms, np.cumsum([len(own[0]) for own in histograms.values()]), strict=True))
         self.frequencies = Frequencies(
             np.concatenate([[], *(own[0] for own in histograms.values())]),
             np.array([[ends[kind] - len(histograms[kind][0]), ends[kind]] for kind in kinds], int).reshape(-1, 2),
             *(np.array([histograms[kind][part] for kind in kinds], float) for part in (1, 2)),
+            aliases,
         )
 
     def affordable(self) -> float:
@@ -219,18 +236,29 @@ class OrbitChains:
         weights = np.exp(np.where(self.log_weights > -np.inf, self.log_weights, 0))
         return Run(States.join(parts), np.tile(np.arange(size), len(parts)), visits[:size] / weights)
 
+    def settle(self, sweeps: int, temperatures: int = 1, earlier: Sequence[Run] = ()) -> Run:
+        """Run at so many temperatures, restart the stuck chains, and fit the proposals to this run's states and any
+        `earlier` ones."""
+        self.temper(temperatures)
+        sweeps = max(int(min(sweeps, SETTLING_SHARE * self.affordable())), 1)
+        run = self.run(sweeps, kept=min(sweeps // SETTLING_APART + 1, SETTLING_STATES))
+        good = (self.log_mass > self.log_mass.max() - STUCK)[run.chain]
+        self.temper(1)
+        self.cull()
+        states = States.join([run.states.take(good), *(own.states for own in earlier)])
+        self.retune(states, np.concatenate([run.chain[good], *(own.chain for own in earlier)]))
+        return run
+
     def cull(self) -> None:
         """Restart the chains that are stuck from ones that are not."""
         good = self.log_mass > self.log_mass.max() - STUCK
         rows = np.where(good, np.arange(len(self)), self.rng.choice(np.flatnonzero(good), len(self)))
-        self.states = self.states.take(np.append(rows, np.arange(len(self), len(self.betas))))
-        self.log_mass = self.log_mass[rows]
+        self.states, self.log_mass = self.states.take(rows), self.log_mass[rows]
 
     def temper(self, temperatures: int) -> None:
         """Give each chain hotter copies, with which it exchanges states (Geyer 1991). They cross between the peaks."""
-        size, layers = len(self), len(self.betas) // len(self)
-        rows = size * np.minimum(np.arange(temperatures), layers - 1)[:, None] + np.arange(size)
-        self.states, self.betas = self.states.take(rows.ravel()), np.repeat(COOLING ** np.arange(temperatures), size)
+        self.states = self.states.take(np.tile(np.arange(len(self)), temperatures))
+        self.betas = np.repeat(COOLING ** np.arange(temperatures), len(self))
 
     def _exchange(self, parity: int) -> None:
         rows, log_l = np.arange(len(self.betas)), self.states.log_l

@@ -89,7 +89,7 @@ def new_whitening(rows: Rows) -> Whitening:
     shapes = {DENSE: (padded + 3, padded), LINEAR_COST: (count + linear_process.RANK, linear_process.WIDTH)}
     root, square, wide = shapes.get(rows.covariance, (0, 0)), (terms, terms), (terms, count)
     sizes = len(rows.settings), root, padded, wide, count, wide, square, terms, square, terms, 2, count
-    return Whitening(*map(np.zeros, sizes))
+    return Whitening(*(np.zeros(size) for size in sizes))  # type: ignore[call-overload]
 
 
 @lean

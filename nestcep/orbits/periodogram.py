@@ -20,6 +20,7 @@ from nestcep.priors import Polar, from_cube
 OVERSAMPLING, WINDOW_OVERSAMPLING = 6, 40
 MAX_FREQUENCIES = 3_000_000
 BLOCK = 256
+ALIASES = 16
 # The proposal's amplitudes are wider than the fit's, and a share of its cells follows the prior.
 WIDEN, PRIOR_SHARE = 1.2, 0.05
 # The share of the floor (see `_plane`) where a planet lowers χ² by nothing, and the fall that halves it.
@@ -86,6 +87,19 @@ class Periodogram:
                 gram -= np.einsum("vf,vf->f", parts[i], parts[j])
         return grams
 
+    def aliases(self, time: np.ndarray) -> np.ndarray:
+        """The highest peaks of the spectral window (k, 3): the running total of their chances, their frequencies, and
+        their phases. Two frequencies that differ by one of these look alike at the rows."""
+        weights = self.precision.diagonal / self.precision.diagonal.sum()
+        heights = np.hypot(*self.sums(weights[None], 1)[:, 0]).astype(float)
+        peaks = 1 + np.flatnonzero((heights[1:-1] > heights[2:]) & (heights[1:-1] > heights[:-2]))
+        peaks = peaks[np.argsort(-heights[peaks])[:ALIASES]]
+        before, top, after = heights[peaks - 1], heights[peaks], heights[peaks + 1]
+        frequencies = self.frequencies[peaks] - self.step * (after - before) / (2 * (2 * top - before - after))
+        phases = np.angle(np.exp(2j * np.pi * np.outer(frequencies, time)) @ weights)
+        # An alias is a rival only if it keeps most of the signal's power.
+        return np.column_stack([np.cumsum(top**8) / np.sum(top**8), frequencies, phases])
+
     def whitened(self, *numbers: np.ndarray) -> tuple[np.ndarray, ...]:
         """The best a in units of its errors, and the Cholesky factor [[a, 0], [b, c]] of its precision."""
         x, y, xx, xy, yy = numbers
@@ -116,8 +130,8 @@ class Periodogram:
 
 class OrbitDensity(Density):
     """A density of one orbit's z (n, 5): the mean of one for each of the `residuals` (m, rows), with the likelihood
-    raised to `beta` and the noise scaled to fit. It is flattened further where an orbit would gain more than `most_gain`
-    in ln L. `weights` (m, cells) are each frequency's probability."""
+    raised to `beta` and the noise scaled to fit. It is flattened further where an orbit would gain more than
+    `most_gain` in ln L. `weights` (m, cells) are each frequency's probability."""
 
     cube_size = 9
 

@@ -1,10 +1,12 @@
 """The search for orbits in radial velocities, in two ways that share no starting point."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
-from nestcep.orbits.chains import STUCK, OrbitChains
+from nestcep.errors import OutOfCalls
+from nestcep.orbits.chains import OrbitChains
 from nestcep.orbits.eccentric import eccentric_orbits
 from nestcep.orbits.model import OrbitModel
 from nestcep.orbits.noise import PROCESS, WHITE
@@ -37,15 +39,21 @@ def search_orbits(
     """Chains that have found the orbits: one by one, or for a `check` all at once.
 
     `log_priors` (orbits + 1,) is ln of each count's prior. `show` is called whenever the chains have found more.
+    If `max_calls` ends the search early, the chains are marked `cut_short`.
     """
     chains = OrbitChains(model, log_priors, CHAINS, rng, max_calls)
-    (_all_at_once if check else _one_by_one)(chains, effort, show)
-    chains.allow(log_priors)
-    # An eccentric orbit may have been taken for several, which no single move replaces by one.
-    for _ in range(len(model.orbits)):
-        if not _try_eccentric(chains, effort, anew=True):
-            break
-        show(chains)
+    try:
+        (_all_at_once if check else _one_by_one)(chains, effort, show)
+        chains.allow(log_priors)
+        # An eccentric orbit may have been taken for several, which no single move replaces by one.
+        for _ in model.orbits:
+            if not _try_eccentric(chains, effort, anew=True):
+                break
+            show(chains)
+    except OutOfCalls:
+        chains.temper(1)
+        chains.allow(log_priors)
+        chains.cut_short = True
     return chains
 
 
@@ -63,19 +71,17 @@ def with_count(found: OrbitChains, states: States, count: int, rng: np.random.Ge
         chains.states.orbits[chain, first:count] = rng.permutation(starts.orbits[chain, first : starts.count[0]])[
             : max(count - first, 0)
         ]
-    if not exact:
-        _climb(chains, max(effort, 1))
-    for _ in range(0 if exact and effort == 1 else min(effort, count)):
-        _try_eccentric(chains, effort, anew=True)
+    with suppress(OutOfCalls):
+        if not exact:
+            _climb(chains, max(effort, 1))
+        for _ in range(0 if exact and effort == 1 else min(effort, count)):
+            _try_eccentric(chains, effort, anew=True)
     return chains
 
 
 def _climb(chains: OrbitChains, effort: int) -> None:
     chains.run(SWEEPS * effort, climbing=True)
-    run = chains.run(SWEEPS // 2, kept=SWEEPS // 6)
-    good = chains.log_mass > chains.log_mass.max() - STUCK
-    chains.cull()
-    chains.retune(run.states.take(good[run.chain]))
+    chains.settle(SWEEPS // 2)
 
 
 def _try_eccentric(chains: OrbitChains, effort: int, *, anew: bool) -> bool:

@@ -27,11 +27,14 @@ RANKED_COUNTS = 4
 # The default of max_planets. An integration costs a thousand Keplerian calls, and more for each short period.
 CAPS = {"keplerian": 8, "nbody": 2}
 # The default budgets, in likelihood calls, of the chains over all counts and of one count's own evidence. Each is about
-# a minute. Where a call may factorise a whole covariance, they are this share of that.
-CHAIN_CALLS, COUNT_CALLS, DENSE_SHARE = 16_000_000, 3_000_000, 0.35
-FEWEST_CALLS = 500_000
-# The share of a user's max_calls that the chains may take. The rest is for the anchor and the checks.
-CHAIN_SHARE = 0.7
+# a minute. A call takes as long as its rows and so many more would, so the budgets fall with the rows, down to this
+# share.
+CALLS, OVERHEAD_ROWS, LEAST_SHARE = (24_000_000, 10_000_000), 100, 0.15
+# Where a call may factorise a whole covariance, they are this share of that.
+DENSE_SHARE = 0.4
+FEWEST_CALLS, INTERACTING_CALLS = 500_000, 3_000_000
+# Their shares of a user's max_calls. The rest is for the checks.
+SHARES = 0.6, 0.27
 
 
 def analyse(
@@ -77,26 +80,27 @@ def analyse_in(session: Session, system: System) -> Comparison:
     if (settings.max_calls or np.inf) < FEWEST_CALLS:
         raise InputError(f"a planet search needs max_calls of at least {FEWEST_CALLS:,}; exploring takes much of that.")
     rungs = {count: rung(system, noise, count) for count in priors}
-    scale = (DENSE_SHARE if noise.is_dense else 1) * max(0.05 / settings.target_error, 1) ** 2
-    each = replace(session, settings=replace(settings, max_calls=settings.max_calls or int(scale * COUNT_CALLS)))
+    scale = max(OVERHEAD_ROWS / (OVERHEAD_ROWS + len(noise.time)), LEAST_SHARE) * (DENSE_SHARE if noise.is_dense else 1)
+    scale *= max(0.05 / settings.target_error, 1) ** 2
     purpose = repr((priors, system.config.max_planets, session.precise))
     if evidences := session.kept((models[0][0] for models in rungs.values()), purpose):
         session.runner.announce(system.name, f"{len(evidences)} model(s) kept from an earlier run")
     else:
-        keplerians = {count: models[0][1] for count, models in rungs.items()}
+        keplerians = {count: models[0] for count, models in rungs.items()}
         log_priors = np.append(np.full(min(priors), -np.inf), np.log(list(priors.values())))
-        calls = CHAIN_SHARE * settings.max_calls if settings.max_calls else scale * CHAIN_CALLS
+        calls = np.multiply(settings.max_calls, SHARES) if settings.max_calls else scale * np.array(CALLS)
         session.runner.announce(system.name, f"searching {len(noise.time)} velocities")
         whole = system.config.max_planets is not None or system.config.dynamics == "nbody"
-        sampling = Sampling(session, system.name, keplerians[max(priors)], log_priors, calls, whole=whole)
-        session.keep(evidences := ladder_evidences(session, sampling, keplerians, priors, scale * COUNT_CALLS), purpose)
+        sampling = Sampling(session, system.name, keplerians[max(priors)][1], log_priors, calls[0], whole=whole)
+        session.keep(evidences := ladder_evidences(sampling, keplerians, calls[1]), purpose)
     listed = dict(list(rungs.items())[: len(evidences)])
     weights = {model.name: priors[count] / len(models) for count, models in listed.items() for model, _ in models}
-    campaign = Campaign(each, title=system.name)
-    campaign.adopt({evidence.name: evidence for evidence in evidences}, weights)
+    fits = {evidence.name: evidence for evidence in evidences}
     if interacting := [model for models in listed.values() for model, _ in models[1:]]:
-        campaign.add(interacting, {model.name: weights[model.name] for model in interacting})
-    result = EvidenceComparison.of({name: campaign.evidences[name] for name in weights}, weights, settings)
+        budgeted = replace(settings, max_calls=settings.max_calls or INTERACTING_CALLS)
+        (campaign := Campaign(replace(session, settings=budgeted), title=system.name)).add(interacting)
+        fits |= campaign.finish().fits
+    result = EvidenceComparison.of({name: fits[name] for name in weights}, weights, settings)
     top, notes = result.marginal("n_planets").get(max(priors), [0])[0], []
     if top >= TOP_PROBABILITY:
         notes.append(

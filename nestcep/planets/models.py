@@ -10,7 +10,7 @@ from nestcep.planets.model.likelihood import Likelihood
 from nestcep.planets.model.nbody import Interacting
 from nestcep.planets.model.noise import Noise
 from nestcep.planets.model.planet_priors import planet_orbits
-from nestcep.planets.search.explorer import TUNING, Explorer
+from nestcep.planets.search.explorer import TUNING, explore
 from nestcep.planets.search.interacting import explore_interacting
 
 
@@ -37,7 +37,7 @@ def model_of(likelihood: Likelihood, explorer: Callable[..., Any]) -> Model:
 def rung(system: System, noise: Noise, count: int) -> list[tuple[Model, Likelihood]]:
     """The models of one count, each with its likelihood: Keplerian, then interacting if the config asks for it."""
     keplerian, config = likelihood_of(system, noise, count), system.config
-    models = [(model_of(keplerian, Explorer(keplerian, likelihood_of(system, noise, count + 1))), keplerian)]
+    models = [(model_of(keplerian, partial(explore, keplerian, likelihood_of(system, noise, count + 1))), keplerian)]
     if config.dynamics == "nbody" and config.stellar_mass and count > 1:
         interacting = Interacting(keplerian, config.stellar_mass)
         models.append((model_of(interacting, partial(explore_interacting, interacting)), interacting))

@@ -67,8 +67,8 @@ def _estimates(result: ModelAverage) -> Listing:
     reasons = dict.fromkeys(f"{name} declined: {reason}" for e in checked for name, reason in e.declined.items())
     header = ["model", *(method.replace("_", " ") for method in methods), "Pareto k", "insertion p", "calls"]
     adopted = "The adopted ln Z pools the draws of reweighted and importance; the others are checks on it."
-    if "bridge" in methods:
-        adopted += " A model with chains has its ln Z from theirs, by their visits to it and to the model without."
+    if any("bridge" in method for method in methods):
+        adopted = "The adopted ln Z pools the two sides' chains where there are any, and otherwise their bridges."
     return Listing("Estimates of ln Z", header, rows, " ".join([adopted, *reasons]))
 
 

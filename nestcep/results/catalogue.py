@@ -30,7 +30,8 @@ class Entry:
 @dataclass(frozen=True)
 class Catalogue:
     """`quantities` names the averages to tabulate, after each entry's `leading` columns, which may have
-    `leading_units`. `meta` goes into the table's header. Each of the further `tables` becomes an ECSV file of that name."""
+    `leading_units`. `meta` goes into the table's header. Each of the further `tables` becomes an ECSV file of that
+    name."""
 
     entries: list[Entry]
     quantities: Sequence[str]

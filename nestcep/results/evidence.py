@@ -106,7 +106,7 @@ class Evidence(ModelFit):
     def to_anesthetic(self) -> Any:
         """The dead points as anesthetic's `NestedSamples`. Their likelihood is L π / q, q being the guide."""
         if self.run is None:
-            raise Declined("this evidence has no run of its own: it comes from a ratio, or max_calls left no room.")
+            raise Declined("this evidence has no run of its own: it comes from chains, or max_calls left no room.")
         return export.to_anesthetic(self.run, self.samples.names)
 
     def __repr__(self) -> str:

@@ -102,8 +102,7 @@ class Companion:
 
 
 def _mixture(chains: OrbitChains) -> Mixture:
-    chains.retune(chains.run(STATES, kept=STATES // 10).states)
-    chains.cull()
+    chains.settle(STATES)
     states = chains.run(APART * STATES, kept=STATES, tuning=False).states
     return Guide.fit(chains.z(states), None, chains.rng, most=COMPONENTS).mixture
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from nestcep.numerics.compiled import lean
 from nestcep.orbits.noise import Rows
+from nestcep.orbits.sampler.mixtures import pick
 from nestcep.orbits.sampler.priors import (
     AMPLITUDE,
     ECCENTRICITY,
@@ -35,16 +36,20 @@ ECCENTRIC_SHARE, ECCENTRIC_WIDTH = 0.25, 2.0
 WIDEN, FLOOR_SHARE, FLOOR_GAIN = 1.15, 0.6, 4.0
 # A period is multiplied or divided by one of these. An eccentric orbit has power in many harmonics.
 MULTIPLES = (2, 2, 2, 3, 3, 4, 5, 6)
+# The chance that a jump to a related period goes to an alias, and not to a multiple.
+ALIAS_CHANCE = 0.85
 
 
 class Frequencies(NamedTuple):
     """For each orbit, a histogram of its frequency: the rows from `spans[:, 0]` up to `spans[:, 1]` of `cumulative`
-    rise from 0 to 1 over cells that fall from `tops` in even `steps`."""
+    rise from 0 to 1 over cells that fall from `tops` in even `steps`. `aliases` (k, 3) holds the peaks of the
+    spectral window: the running total of their chances, their frequencies, and their phases."""
 
     cumulative: np.ndarray
     spans: np.ndarray
     tops: np.ndarray
     steps: np.ndarray
+    aliases: np.ndarray
 
 
 @lean
@@ -165,9 +170,10 @@ def remove(now: Walker, new: Walker, slot: int) -> None:
 
 
 @lean
-def jump_to_multiple(
+def jump_to_relative(
     rows: Rows,
     tables: Tables,
+    frequencies: Frequencies,
     now: Walker,
     new: Walker,
     slot: int,
@@ -175,10 +181,17 @@ def jump_to_multiple(
     cube: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """Multiply or divide an orbit's period by a whole number, keeping e and a time of periastron."""
-    multiple = MULTIPLES[int(cube[0] * len(MULTIPLES))]
-    period, anomaly = now.elements[slot, 0], now.elements[slot, 4]
-    if cube[1] < 0.5:
+    """Take an orbit to an alias of its frequency, with the same phases at the rows. Or else multiply or divide its
+    period by a whole number, and keep a time of periastron. It keeps its e, and its a is drawn anew."""
+    period, anomaly, aliases, log_jacobian = now.elements[slot, 0], now.elements[slot, 4], frequencies.aliases, 0.0
+    multiple, sign = MULTIPLES[int(cube[0] * len(MULTIPLES))], 1 if cube[1] < 0.5 else -1
+    if len(aliases) and rng.random() < ALIAS_CHANCE:
+        peak = pick(aliases[:, 0], cube[0])
+        frequency, anomaly = 1 / period + sign * aliases[peak, 1], anomaly - sign * aliases[peak, 2]
+        # An orbit of negative frequency is one that runs backwards.
+        period, anomaly = 1 / abs(frequency), anomaly if frequency > 0 else -anomaly
+        log_jacobian = math.log(period / now.elements[slot, 0])
+    elif sign > 0:
         period, anomaly = period / multiple, anomaly * multiple % (2 * math.pi)
     else:
         period, anomaly = period * multiple, (anomaly + 2 * math.pi * int(cube[2] * multiple)) / multiple
@@ -186,7 +199,7 @@ def jump_to_multiple(
     if _set_period(rows, tables, new, slot, period, anomaly):
         log_odds = _log_period_prior(tables, new, slot) - _amplitude_boost(rows, tables, new, slot, beta, cube[3:])
         log_odds -= _log_period_prior(tables, now, slot) - _amplitude_boost(rows, tables, now, slot, beta, cube[:0])
-    decide(rows, now, new, beta, log_odds, rng)
+    decide(rows, now, new, beta, log_odds + log_jacobian, rng)
 
 
 @lean

@@ -9,12 +9,15 @@ from nestcep.model import Precision
 from nestcep.numerics.compiled import lean
 from nestcep.numerics.triangular import dot
 from nestcep.orbits.noise import TERM_SCALE, UNUSED, Rows, set_covariance, set_linear_priors
+from nestcep.orbits.sampler.mixtures import Mixtures, draw, fit_components, log_density, pack, pick
 from nestcep.orbits.sampler.priors import REACH, Tables
 from nestcep.orbits.sampler.walker import COVARIANCE, LINEAR, Walker, decide, set_residuals, set_settings
 
-# The chance that all the settings move at once; and that one is drawn anew from its prior, which reaches the other modes
-# of a process.
+# The chance that all the settings move at once; and that one is drawn anew from its prior, which reaches the other
+# modes of a process.
 JOINT_CHANCE, REDRAW_CHANCE = 0.65, 0.2
+# A mixture over a process's settings has up to so many components, and this chance of being drawn from.
+MODES, MODE_CHANCE = 8, 0.7
 # The settings follow a birth or death that changes χ² by more than this.
 NOTICED = 5.0
 
@@ -23,7 +26,8 @@ class NoiseFit(NamedTuple):
     """How the noise's z is spread in earlier states: as `mean` + `slopes` ln χ² + `root` w, with w standard normal.
 
     `whitener` is the inverse of `root`. χ² is that of the residuals under a fixed precision, which has a `diagonal`
-    (rows,) and a `low_rank` part (k, rows). With an empty diagonal, the slopes are zero.
+    (rows,) and a `low_rank` part (k, rows). With an empty diagonal, the slopes are zero. That is so for a
+    Gaussian process, whose settings often have several `modes`.
     """
 
     mean: np.ndarray
@@ -32,10 +36,12 @@ class NoiseFit(NamedTuple):
     whitener: np.ndarray
     diagonal: np.ndarray
     low_rank: np.ndarray
+    modes: Mixtures
 
 
-def fit_noise(z: np.ndarray, residuals: np.ndarray, precision: Precision | None) -> NoiseFit:
-    """From states' z of the noise (n, ·) and their residuals (n, rows). Without a `precision` there are no slopes."""
+def fit_noise(z: np.ndarray, residuals: np.ndarray, precision: Precision | None, rng: np.random.Generator) -> NoiseFit:
+    """From states' z of the noise (n, ·) and their residuals (n, rows). Without a `precision` there are no slopes,
+    but modes."""
     slopes, log_squares, fixed = np.zeros(z.shape[1]), np.zeros(len(z)), (np.empty(0), np.empty((0, 0)))
     if precision is not None:
         log_squares = np.log(np.abs(np.einsum("ij,ij->i", precision.weigh(residuals), residuals)) + 1)
@@ -44,7 +50,10 @@ def fit_noise(z: np.ndarray, residuals: np.ndarray, precision: Precision | None)
         slopes = centred @ z / (centred @ centred + 0.02)
     left = z - np.outer(log_squares, slopes)
     root = np.linalg.cholesky(np.cov(left.T).reshape(z.shape[1], -1) + np.eye(z.shape[1]) * 0.02 / residuals.shape[1])
-    return NoiseFit(left.mean(axis=0), slopes, root, np.ascontiguousarray(np.linalg.inv(root)), *fixed)
+    modes = pack(
+        fit_components(0, z, 1, MODES, rng) if precision is None and len(z) > 20 * z.shape[1] else [], z.shape[1]
+    )
+    return NoiseFit(left.mean(axis=0), slopes, root, np.ascontiguousarray(np.linalg.inv(root)), *fixed, modes)
 
 
 @lean
@@ -124,10 +133,13 @@ def move_noise(
     room: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """A Crank-Nicolson step of all the settings about the fit, or else a step of one."""
+    """A draw from the modes, a Crank-Nicolson step of all the settings about the fit, or else a step of one."""
     choice, index = rng.random(), int(rng.random() * len(now.z))
     covariance = tables.places[index] not in (TERM_SCALE, UNUSED)
-    if choice < JOINT_CHANCE:
+    if len(fit.modes.masks) and rng.random() < MODE_CHANCE:
+        draw(fit.modes, pick(fit.modes.levels, rng.random()), new.z, room, rng)
+        log_odds, covariance = log_density(fit.modes, 0, now.z, room) - log_density(fit.modes, 0, new.z, room), True
+    elif choice < JOINT_CHANCE:
         squares, kept = log_squares(rows, fit, now, -1), math.sqrt(rng.random())
         log_odds, covariance = beta * _log_fitted(fit, now.z, squares, room), True
         for j in range(len(now.z)):

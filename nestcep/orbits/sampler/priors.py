@@ -30,7 +30,7 @@ class Tables(NamedTuple):
 
 
 def tabulate(model: OrbitModel) -> Tables:
-    nodes, values, known = np.linspace(-REACH, REACH, PIECES + 1), [], dict[tuple[int, bool], int]()
+    nodes, values, known = np.linspace(-REACH, REACH, PIECES + 1), list[np.ndarray](), dict[tuple[int, bool], int]()
 
     def table(prior: Prior, *, radial: bool = False, origin: float = 0.0) -> int:
         if (id(prior), radial) not in known:

@@ -15,7 +15,7 @@ from nestcep.orbits.sampler.jumps import (
     boost,
     draw_orbit,
     exchangeable,
-    jump_to_multiple,
+    jump_to_relative,
     remove,
     swap,
 )
@@ -28,15 +28,19 @@ from nestcep.orbits.sampler.noise_moves import (
     move_noise,
     redraw_term_scale,
 )
-from nestcep.orbits.sampler.patterns import Patterns, jump_to_pattern
+from nestcep.orbits.sampler.pattern_jumps import exchange_orbit, jump_to_pattern
+from nestcep.orbits.sampler.patterns import MAX_WINDOWS, Patterns
 from nestcep.orbits.sampler.priors import LONGITUDE, PERIOD, Tables
 from nestcep.orbits.sampler.walker import States, Walker, conclude, decide, evaluate, load, log_prior, store
 
-# A sweep tries so many births or deaths and so many jumps between patterns, and makes up to so many likelihood calls.
-BIRTHS_OR_DEATHS, PATTERN_JUMPS, SWEEP_CALLS = 4, 2, 13
-# The chances that a birth or death redraws the trend's scale, that a period jumps to a multiple and not to a peak of
+# A sweep tries so many births or deaths and so many exchanges of a window's orbit, and makes up to so many likelihood
+# calls.
+BIRTHS_OR_DEATHS, EXCHANGES, SWEEP_CALLS = 3, 2, 13
+# The chances that a birth or death redraws the trend's scale, that a period jumps to a relative and not to a peak of
 # the periodogram, that several orbits move together, and that the linear terms move.
-TREND_CHANCE, MULTIPLE_CHANCE, JOINT_CHANCE, LINEAR_CHANCE = 0.15, 0.15, 0.6, 0.5
+TREND_CHANCE, RELATIVE_CHANCE, JOINT_CHANCE, LINEAR_CHANCE = 0.15, 0.65, 0.6, 0.5
+# Where the noise costs a whole factorisation, a sweep has this chance of each kind of move that changes it.
+DENSE_CHANCE = 0.6
 
 
 class Setup(NamedTuple):
@@ -54,7 +58,8 @@ class Setup(NamedTuple):
 
 class Tally(NamedTuple):
     """For each chain: the sweeps that ended at each count (chains, most + 1), and the likelihood `calls` at each.
-    While the rows' trust is free: a rough ln of the posterior mass about its last state, and its `trust` (chains, rows).
+    While the rows' trust is free: a rough ln of the posterior mass about its last state, and its `trust` (chains,
+    rows).
     """
 
     visits: np.ndarray
@@ -112,9 +117,12 @@ def _sweep(
                 redraw_term_scale(rows, tables, now, new, rng)
             decide(rows, now, new, beta, log_odds, rng)
             calls += 1
-    for _ in range(PATTERN_JUMPS if rows.covariance != DENSE else int(rng.random() < 0.5)):
-        jump_to_pattern(rows, tables, setup.patterns, weights, now, new, beta, slots, rng)
-        calls += 1
+    dense = rows.covariance == DENSE
+    if len(setup.patterns.windows) and now.count[0] >= setup.patterns.first:
+        if not dense or rng.random() < DENSE_CHANCE**2:
+            calls += jump_to_pattern(rows, tables, setup.patterns, weights, now, new, beta, slots, rng)
+        for _ in range(EXCHANGES):
+            calls += exchange_orbit(rows, tables, setup.patterns, weights, now, new, beta, slots, room, rng)
     count = now.count[0]
     for slot in range(count):  # a random order, whose first orbits are those that move
         other = int(rng.random() * (slot + 1))
@@ -122,8 +130,8 @@ def _sweep(
         slots[other] = slot
     slot, other = slots[0], slots[1]
     if count and tables.of_orbit[slot, LONGITUDE] < 0:
-        if rng.random() < MULTIPLE_CHANCE:
-            jump_to_multiple(rows, tables, now, new, slot, beta, _fill(cube, rng), rng)
+        if rng.random() < RELATIVE_CHANCE:
+            jump_to_relative(rows, tables, setup.frequencies, now, new, slot, beta, _fill(cube, rng), rng)
         else:
             log_odds = boost(rows, tables, setup.frequencies, now, slot, beta)
             log_odds -= draw_orbit(rows, tables, setup.frequencies, new, slot, beta, _fill(cube, rng))
@@ -142,7 +150,7 @@ def _sweep(
             rows, tables, now, new, slots[count - together : count] if index else slots[:1], beta, climbing, rng
         )
         calls += 1
-    for _ in range(1 if rows.covariance == DENSE else 2):
+    for _ in range(2 if not dense else int(rng.random() < DENSE_CHANCE)):
         move_noise(rows, tables, setup.noise, now, new, beta, room, rng)
         calls += 1
     if rng.random() < LINEAR_CHANCE:
@@ -176,7 +184,7 @@ def advance(
     rng: np.random.Generator,
 ) -> None:
     """Move each of the `states` by so many `sweeps`, at its own β. `climbing` is as in `newton_move`."""
-    room, slots = np.empty(BIRTH_CUBE + len(now.z)), np.zeros(len(now.orbits) + 2, np.int64)
+    room, slots = np.empty(BIRTH_CUBE + len(now.z)), np.zeros(2 * MAX_WINDOWS, np.int64)
     for chain in range(len(betas)):
         load(setup.rows, setup.tables, states, chain, setup.trust, now, new)
         for _ in range(sweeps):

@@ -5,7 +5,7 @@ changed one way or the other. So a move costs only the orbits that it touches.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class States(NamedTuple):
     """Many states: `count` (n,) orbits, of which `orbits` (n, most, 5) holds the numbers; the z of the `noise`
     (n, ·); the `normal` numbers (n, k) that give the `linear` terms (n, k); and `log_l` (n,), which is ln(L π / g)."""
 
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
     orbits: np.ndarray
     noise: np.ndarray
     normal: np.ndarray
@@ -45,7 +45,7 @@ class Walker(NamedTuple):
     """One state, as in `States`, with each orbit's `elements` (most, 5), cos ν and sin ν in `true` (most, 2, rows),
     and `curves` (most, rows). `changed` (most + 2,) flags what a move has touched. The rest is room to work."""
 
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
     orbits: np.ndarray
     z: np.ndarray
     normal: np.ndarray
@@ -66,7 +66,8 @@ def new_walker(rows: Rows, tables: Tables) -> Walker:
     wide = ORBIT_SIZE * most + 2
     state = (most, ORBIT_SIZE), len(tables.places), terms, terms, 1, (most, ORBIT_SIZE), (most, 2, count), (most, count)
     room = np.zeros((wide, count)), np.zeros((wide, max(terms, 1))), np.zeros((wide, wide))
-    return Walker(np.zeros(1, int), *map(np.zeros, state), new_whitening(rows), np.zeros(most + 2, bool), *room)
+    parts: list[Any] = [*(np.zeros(size) for size in state), new_whitening(rows), np.zeros(most + 2, bool), *room]
+    return Walker(np.zeros(1, int), *parts)
 
 
 @lean

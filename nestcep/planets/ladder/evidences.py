@@ -6,17 +6,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from nestcep.comparison import AGREEMENT, Campaign, Session, stepped_evidence
+from nestcep.comparison import AGREEMENT, NEGLIGIBLE_SHARE, evidence_from_chains
+from nestcep.errors import InputError, OutOfCalls
 from nestcep.estimators import Estimate
 from nestcep.model import Model, Samples
-from nestcep.numerics.weights import log_mean
-from nestcep.orbits import BIRTH_CUBE, OrbitChains
-from nestcep.planets.ladder.sampling import Attempt, Sampling
+from nestcep.numerics.weights import log_mean, log_sum
+from nestcep.orbits import BIRTH_CUBE, OrbitChains, States
+from nestcep.planets.ladder.anchors import Anchoring
+from nestcep.planets.ladder.sampling import Sampling
+from nestcep.planets.ladder.visits import LOOSEST
 from nestcep.planets.model.likelihood import Likelihood
-from nestcep.planets.models import model_of
-from nestcep.planets.search.explorer import Explorer
-from nestcep.results import PROVISIONAL, SAMPLES, UNVERIFIED, VERIFIED, Evidence, Round
+from nestcep.results import SAMPLES, UNVERIFIED, Evidence, Round
 
+# The anchor's error is at most this share of the target, and at least the second, whatever the ratios leave to it.
+ANCHOR_SHARES = 0.7, 0.4
+# A count that the chains did not reach needs the full precision if it turns out to hold this share after all.
+UNREACHED_SHARE = 0.02
 # A neighbour's bound comes from so many draws, and is lowered by this much in ln Z for their scatter.
 BOUND_DRAWS, BOUND_SLACK = 600, 1.5
 
@@ -25,10 +30,22 @@ def _shifted(estimate: Estimate, by: Estimate) -> Estimate:
     return Estimate(estimate.log_z + by.log_z, float(np.hypot(estimate.log_z_err, by.log_z_err)), estimate.diagnostics)
 
 
-def _samples(attempt: Attempt, model: Model, likelihood: Likelihood, rng: np.random.Generator) -> Samples:
-    chains, states, count = attempt.visits.sides[0], attempt.visits.states, len(likelihood.orbits)
+def _samples(sampling: Sampling, states: States, model: Model, likelihood: Likelihood) -> Samples:
+    chains, count, rng = (
+        sampling.sides[0],
+        len(likelihood.orbits),
+        sampling.session.settings.rng(model.name, "thinning"),
+    )
     own = chains.in_order(states.take(rng.permutation(np.flatnonzero(states.count == count))[:SAMPLES]))
     return Samples.of(model, chains.z(own, count), own.linear + likelihood.noise.origin)
+
+
+def _own_evidence(work: Anchoring, doubts: list[str], *, negligible: bool = False) -> Evidence:
+    samples = _samples(work.sampling, States.join([states for states, _ in work.states]), work.model, work.likelihood)
+    settings = work.sampling.session.settings
+    return evidence_from_chains(
+        work.model, settings, samples, work.adopted, work.rounds, doubts, work.calls, negligible=negligible
+    )
 
 
 def _stepped(sampling: Sampling, anchor: Evidence, model: Model, likelihood: Likelihood) -> Evidence:
@@ -53,14 +70,8 @@ def _stepped(sampling: Sampling, anchor: Evidence, model: Model, likelihood: Lik
     adopted, doubts = log_z(count), sampling.search_doubts or last.doubts
     if anchor.verdict == UNVERIFIED or (not rounds[-1].problems and adopted.log_z_err > last.visits.allowed(count)):
         rounds[-1].problems.append(f"it rests on {anchor.name}, whose ln Z is too uncertain")
-    if anchor.verdict == PROVISIONAL:
-        doubts = [*doubts, f"it rests on {anchor.name}, which is provisional"]
-    samples = _samples(last, model, likelihood, settings.rng(model.name, "thinning"))
-    return stepped_evidence(model, settings, samples, adopted, rounds, doubts, int(sampling.calls[count]))
-
-
-def _with_fault(evidence: Evidence, verdict: str, message: str) -> Evidence:
-    return replace(evidence, verdict=verdict, message=f"{message} {evidence.message}".strip())
+    samples = _samples(sampling, last.visits.states, model, likelihood)
+    return evidence_from_chains(model, settings, samples, adopted, rounds, doubts, int(sampling.calls[count]))
 
 
 def neighbours_bound(chains: OrbitChains, neighbour: Evidence, *, born: bool, rng: np.random.Generator) -> float:
@@ -90,42 +101,48 @@ def held_to_bounds(chains: OrbitChains, evidences: list[Evidence], rng: np.rando
                 message = (
                     f"ln Z must be above {bound:.1f}, given the orbits of {evidences[other].name}. A mode was missed."
                 )
-                held[own] = _with_fault(evidence, UNVERIFIED, message)
+                held[own] = replace(evidence, verdict=UNVERIFIED, message=message)
     return held
 
 
+def _anchor_error(sampling: Sampling) -> float:
+    """What the ratios leave of the errors that the counts are allowed."""
+    last, (most, least) = sampling.attempts[-1], np.multiply(ANCHOR_SHARES, sampling.session.settings.target_error)
+    left = [last.visits.allowed(n) ** 2 - last.visits.ratio(n, last.anchor).log_z_err ** 2 for n in last.steps]
+    return float(np.sqrt(np.clip(min(left, default=most**2), least**2, most**2)))
+
+
+def _evidences(sampling: Sampling, models: Mapping[int, tuple[Model, Likelihood]], calls: float) -> list[Evidence]:
+    last, session = sampling.run(), sampling.session
+    visits, target = last.visits, session.settings.target_error
+    session.runner.announce(sampling.title, f"anchoring the ladder at {models[last.anchor][0].name}")
+    (work := Anchoring(sampling, *models[last.anchor], calls)).verify(_anchor_error(sampling))
+    anchor = _own_evidence(
+        work, [f"on the ladder {p}" for p in last.problems] + (sampling.search_doubts or last.doubts)
+    )
+    linked = [anchor if n == last.anchor else _stepped(sampling, anchor, *models[n]) for n in visits.listed]
+    log_total = log_sum(sampling.log_priors[visits.listed] + [evidence.log_z for evidence in linked])
+    unreached, below = [count for count in models if count < visits.listed.start], []
+    for count in unreached:
+        work, log_certain = Anchoring(sampling, *models[count], calls), log_total - sampling.log_priors[count]
+        # The highest of them may have half of the share, and the others have the rest.
+        share = NEGLIGIBLE_SHARE / (2 if count == unreached[-1] else 2 * len(unreached))
+        if not (negligible := not sampling.precise and work.is_below(log_certain + np.log(share))):
+            work.verify(target if sampling.precise else LOOSEST * target)
+            if not sampling.precise and work.adopted.log_z > log_certain + np.log(UNREACHED_SHARE):
+                work.verify(target)
+        below.append(_own_evidence(work, [], negligible=negligible))
+    return held_to_bounds(visits.sides[0], [*below, linked[0]], session.settings.rng("bounds")) + linked[1:]
+
+
 def ladder_evidences(
-    session: Session,
-    sampling: Sampling,
-    likelihoods: Mapping[int, Likelihood],
-    priors: Mapping[int, float],
-    calls: float,
+    sampling: Sampling, models: Mapping[int, tuple[Model, Likelihood]], calls: float
 ) -> list[Evidence]:
     """From the fewest planets up: the counts that the chains do not reach, each on its own; then the linked ones.
 
-    Unless the user has set a budget, a count with an evidence of its own has so many `calls` beyond the chains'.
+    A count with an evidence of its own has so many `calls` beyond the ladder's.
     """
-    last, title = sampling.run(), sampling.title
-    visits, budget = last.visits, session.settings.max_calls or int(calls + sampling.calls.max())
-    session = replace(session.alone(), settings=replace(session.settings, max_calls=budget))
-    found = tuple((side, run.states) for side, run in zip(visits.sides, visits.runs, strict=True))
-    models = {
-        count: model_of(own, Explorer(own, own, found, coarse=count < visits.listed.start and not sampling.precise))
-        for count, own in likelihoods.items()
-        if count < visits.listed.stop
-    }
-    spent = {model.name: int(sampling.calls[count]) for count, model in models.items()}
-    weights = {model.name: priors[count] for count, model in models.items()}
-    anchoring = Campaign(session, title=title, spent=spent)
-    anchoring.add([models[last.anchor]])
-    anchor = anchoring.finish().best
-    linked = {models[n].name: _stepped(sampling, anchor, models[n], likelihoods[n]) for n in last.steps}
-    if anchor.verdict == VERIFIED and (faults := last.problems or sampling.search_doubts or last.doubts):
-        anchor = _with_fault(anchor, PROVISIONAL, f"The integral passed its checks, but on the ladder {faults[0]}.")
-    below = Campaign(session, grid=not sampling.precise, title=title, spent=spent)
-    below.adopt(linked | {anchor.name: anchor}, weights)
-    if unreached := [model for count, model in models.items() if count < visits.listed.start]:
-        below.add(unreached, {model.name: weights[model.name] for model in unreached})
-    result = below.finish()
-    evidences, rng = [result[model.name] for model in models.values()], session.settings.rng("bounds")
-    return held_to_bounds(visits.sides[0], evidences[: len(unreached) + 1], rng) + evidences[len(unreached) + 1 :]
+    try:
+        return _evidences(sampling, models, calls)
+    except OutOfCalls:
+        raise InputError("max_calls leaves too few calls to search for this star's planets. Raise it.") from None

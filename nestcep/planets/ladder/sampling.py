@@ -2,22 +2,21 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from nestcep.comparison import Session, Weights, bridge, disagreement, found_once
-from nestcep.errors import InputError, OutOfCalls
+from nestcep.comparison import Bridge, Session, disagreement, found_once
 from nestcep.estimators import Estimate
-from nestcep.orbits import BIRTH_CUBE, STUCK, OrbitChains, Run, States, search_orbits
+from nestcep.orbits import BIRTH_CUBE, STUCK, OrbitChains, Run, search_orbits
 from nestcep.planets.ladder.visits import ANCHORING, LISTED, Visits
 from nestcep.planets.model.likelihood import Likelihood
 
 T = TypeVar("T")
-# The sweeps of each run that tunes the proposals, and of the first round. Each chain keeps up to so many states of a run.
+# The sweeps of each run that tunes the proposals, and of the first round. Each chain keeps up to so many states of a
+# run.
 TUNING_SWEEPS, FIRST_SWEEPS, KEPT = (120, 400), 1000, 250
 # Each round is longer than the last by the factor that its errors ask for, times a margin, within these limits.
 MARGIN, LENGTHENING, MAX_ROUNDS = 1.5, (1.5, 4), 8
@@ -27,6 +26,8 @@ TEMPERATURES, EXPLORING = 4, 0.05
 MAX_EFFORT = 8
 # A count of probability p is visited 1 / √p times more than its due, up to this many times.
 MOST_BOOST = 60
+# The second estimate of a ratio weighs so many of the samples' own planets, and up to so many new ones.
+STEP_SAMPLES, STEP_DRAWS = 3000, 12_000
 # The share of a side's calls that its searches may take.
 SEARCH_SHARE = 0.6
 
@@ -69,7 +70,7 @@ class Sampling:
         """The likelihood calls so far, at each count."""
         return self.sides[0].calls + self.sides[1].calls
 
-    def _both(self, work: Callable[[int], T]) -> list[T]:
+    def both(self, work: Callable[[int], T]) -> list[T]:
         """The compiled chains leave Python free, so two threads do for two cores."""
         if self.session.runner.workers == 1:
             return [work(0), work(1)]
@@ -83,7 +84,7 @@ class Sampling:
             self.session.runner.announce(self.title, f"signals so far at {', '.join(shown)} d")
 
     def _show_best(self, chains: OrbitChains) -> None:
-        elements = chains.elements(chains.states.take(chains.log_mass.argmax(keepdims=True)))[0]
+        elements = chains.elements(chains.states.take(chains.log_mass.argsort()[-1:]))[0]
         self._show(elements[elements[:, 1] > 0, 0])
 
     def _search(self, side: int, effort: int = 1, spent: np.ndarray | int = 0) -> OrbitChains:
@@ -96,22 +97,22 @@ class Sampling:
         chains = search_orbits(
             self.likelihood, self.log_priors, rng, check=check, effort=effort, max_calls=calls, show=show
         )
-        chains.retune(chains.run(TUNING_SWEEPS[0], kept=TUNING_SWEEPS[0] // 4).states)
-        chains.cull()
         chains.calls += spent
         chains.max_calls = self.budget
+        chains.settle(TUNING_SWEEPS[0])
         return chains
 
     def _search_both(self) -> None:
         """Neither side learns where the other is. One that is far below the other only searches again."""
-        try:
-            self.sides, efforts = self._both(self._search), [1, 1]
-        except OutOfCalls:
-            raise InputError("max_calls leaves too few calls to search for this star's planets. Raise it.") from None
-        with suppress(OutOfCalls):
-            while (lower := self._lagging()) is not None and efforts[lower] < MAX_EFFORT:
-                efforts[lower] *= 2
-                self.sides[lower] = self._search(lower, efforts[lower], self.sides[lower].calls)
+        self.sides, efforts = self.both(self._search), [1, 1]
+        while (lower := self._lagging()) is not None and efforts[lower] < MAX_EFFORT:
+            efforts[lower] *= 2
+            if (again := self._search(lower, efforts[lower], self.sides[lower].calls)).cut_short:
+                self.sides[lower].calls = again.calls
+                break
+            self.sides[lower] = again
+        if any(side.cut_short for side in self.sides):
+            self.search_doubts = ["the budget cut the search short"]
         self._catch_up()
 
     def _lagging(self) -> int | None:
@@ -147,35 +148,22 @@ class Sampling:
         for side in self.sides:
             side.log_weights = self.log_priors + log_boosts
 
-    def _tune(self, sweeps: int, side: int) -> Run:
-        """Run a side's chains, and fit their proposals to its latest states."""
-        chains, run = self.sides[side], self.sides[side].run(sweeps, kept=min(sweeps // 4 + 1, KEPT))
-        good = chains.log_mass > chains.log_mass.max() - STUCK
-        chains.cull()
-        chains.temper(1)
-        earlier = [attempt.visits.runs[side].states for attempt in self.attempts[-2:]]
-        chains.retune(
-            States.join([run.states.take(good[run.chain]), *earlier]),
-            patterns=sweeps > TUNING_SWEEPS[0] or bool(earlier),
-        )
-        return run
+    def _settle(self, sweeps: int, temperatures: int, side: int) -> Run:
+        earlier = [attempt.visits.runs[side] for attempt in self.attempts[-2:]]
+        return self.sides[side].settle(sweeps, temperatures, earlier)
 
     def _step(self, visits: Visits, count: int, anchor: int, checked: bool) -> Step:
         """Only a round whose chains have passed is `checked` by the second estimates."""
         neighbour = count - 1 if count > anchor else count + 1
         estimates, problems = visits.side_ratios(count, neighbour), visits.count_problems(count, anchor)
-        if checked and np.isfinite(guess := visits.ratio(max(count, neighbour), min(count, neighbour)).log_z):
-            settings = self.session.settings
-            weights = (
-                _weights(visits, min(count, neighbour), born=True),
-                _weights(visits, max(count, neighbour), born=False),
-            )
+        if checked:
+            settings, larger = self.session.settings, max(count, neighbour)
             rng = settings.rng("step", str(count), str(len(self.attempts)))
-            ratios, faults = bridge(*weights, guess, len(visits.evidences), settings, rng)
+            ratios, faults = _bridge(visits, larger, rng).estimates(visits.allowed(count), STEP_DRAWS, settings, rng)
             problems += faults
-            estimates |= {
-                name: Estimate((count - neighbour) * e.log_z, e.log_z_err, e.diagnostics) for name, e in ratios.items()
-            }
+            # A spare planet's plain weights lack the labellings in which it stands in for another.
+            for name in (name for name in ratios if name != "importance"):
+                estimates[name] = replace(ratios[name], log_z=(count - neighbour) * ratios[name].log_z)
         return Step(neighbour, estimates, problems + disagreement(estimates))
 
     def _judge(self, visits: Visits, method: str, last: bool) -> Attempt:
@@ -193,13 +181,13 @@ class Sampling:
         """The last attempt. Each one's proposals, weights and length are fixed before it starts."""
         self._search_both()
         for sweeps in TUNING_SWEEPS[:1] * (2 * self.whole) + TUNING_SWEEPS:
-            self._reweigh(self._visits(self._both(partial(self._tune, sweeps))))
+            self._reweigh(self._visits(self.both(partial(self._settle, sweeps, 1))))
         sweeps = FIRST_SWEEPS
         while True:
             affordable = int(min(side.affordable() for side in self.sides))
             last = len(self.attempts) + 1 == MAX_ROUNDS or affordable < 2 * sweeps
             sweeps = min(affordable, 3 * sweeps) if last else sweeps
-            runs = self._both(partial(lambda n, side: self.sides[side].run(n, kept=KEPT, tuning=False), sweeps))
+            runs = self.both(partial(lambda n, side: self.sides[side].run(n, kept=KEPT, tuning=False), sweeps))
             method = f"2 × {len(self.sides[0])} birth-death chains of {sweeps:,} sweeps"
             self.attempts.append(attempt := self._judge(visits := self._visits(runs), method, last))
             self._show(np.array([period for period, shares, _ in visits.signals if shares.mean() > 0.5]))
@@ -211,25 +199,28 @@ class Sampling:
             sweeps = int(sweeps * np.clip(MARGIN * excess**2, *LENGTHENING))
             self.session.runner.announce(self.title, f"the chains go on, for round {len(self.attempts) + 1}")
             self._reweigh(visits)
-            for side in self.sides:
-                side.temper(TEMPERATURES)
-            self._both(
-                partial(self._tune, int(min(EXPLORING * sweeps, *(side.affordable() / 4 for side in self.sides))) + 1)
-            )
+            self.both(partial(self._settle, int(EXPLORING * sweeps), TEMPERATURES))
             self._catch_up()
 
 
-def _weights(visits: Visits, count: int, *, born: bool) -> Weights:
-    """Those of one more planet, or of a sample's own. The cube's last number picks the sample."""
-    rows = np.flatnonzero(visits.states.count == count)
+def _bridge(visits: Visits, count: int, rng: np.random.Generator) -> Bridge:
+    """From the count below to this one. A draw is a sample of that count, picked by the cube's last number, with one
+    more planet from the periodogram. Its mean weight is the posterior mean of the Bayesian periodogram's integral."""
 
-    def log_w(cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def weigh(count: int, cube: np.ndarray, born: bool) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.flatnonzero(visits.states.count == count)
         chosen = rows[np.minimum(cube[:, -1] * len(rows), len(rows) - 1).astype(int)]
         # A state's linear terms follow from its own side's trust, and either side's proposals would do.
-        sides, logs = visits.chain[chosen] // len(visits.sides[0]), np.empty(len(cube))
+        sides, log_w = visits.chain[chosen] // len(visits.sides[0]), np.empty(len(cube))
         for side, chains in enumerate(visits.sides):
             own = sides == side
-            logs[own] = chains.step_ratios(visits.states, chosen[own], cube[own, :-1], born=born)
-        return logs, visits.chain[chosen]
+            log_w[own] = chains.step_ratios(visits.states, chosen[own], cube[own, :-1], born=born)
+        return log_w, visits.chain[chosen]
 
-    return Weights(log_w, BIRTH_CUBE + 1)
+    def draw(cube: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        log_w, chain = weigh(count - 1, cube, True)
+        return log_w, log_w, chain
+
+    return Bridge(
+        draw, BIRTH_CUBE + 1, *weigh(count, rng.random((STEP_SAMPLES, BIRTH_CUBE + 1)), False), len(visits.evidences)
+    )

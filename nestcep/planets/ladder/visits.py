@@ -10,9 +10,9 @@ from nestcep.estimators import Estimate, ratio_of_sums
 from nestcep.orbits import OrbitChains, Run, States, find_windows
 
 SIDES = ("first_chains", "second_chains")
-# The ladder lists the counts that are this probable and have so many samples. One that is a little more probable can
-# be the anchor.
-LISTED, FEWEST_SAMPLES, ANCHORING = 1e-3, 30, 3e-3
+# The ladder lists the counts that are this probable and have so many samples. One that holds the last share can be
+# the anchor.
+LISTED, FEWEST_SAMPLES, ANCHORING = 1e-3, 30, 0.02
 # A count that is at least this probable needs the target error. Below that, the allowed error grows as 1 / p, up to
 # so many times the target. So each count's probability is as well known as the next one's.
 FULL_PRECISION, LOOSEST = 0.25, 10
@@ -59,7 +59,7 @@ class Visits:
     def listed(self) -> range:
         """The counts that the chains link. Lower ones need evidences of their own, and higher ones hold too little."""
         sampled = np.bincount(self.states.count, minlength=len(self.log_priors)) >= FEWEST_SAMPLES
-        low = np.flatnonzero(sampled & (self.probabilities > (ANCHORING if self.precise else LISTED / 3)))[0]
+        low = np.flatnonzero(sampled & (self.probabilities > (ANCHORING if self.precise else LISTED / 2)))[0]
         wanted = sampled & (self.whole | (np.cumsum(self.probabilities[::-1])[::-1] > LISTED))
         return range(low, low + int(np.append(wanted[low:], False).argmin()))
 
@@ -105,7 +105,7 @@ class Visits:
         elements, totals = chains.elements(states), np.bincount(self.chain, weights, size)
         frequencies = np.where(elements[:, :, 1] > 0, 1 / elements[:, :, 0], np.nan)
         found = []
-        for window, planets in find_windows(
+        for _, planets in find_windows(
             frequencies, elements[:, :, 1], weights / weights.sum(), chains.model.baseline, FAINTEST_SIGNAL
         ):
             held = np.bincount(self.chain, weights * (planets >= 0), size)
@@ -126,7 +126,7 @@ class Visits:
         for period, shares, error in self.signals:
             if np.ptp(shares) > 2 * (AGREEMENT * error + FAINTEST_SIGNAL):
                 return [
-                    f"the two sides give a planet at {period:.5g} d the probabilities {shares[0]:.2f} and {shares[1]:.2f}"
+                    f"the sides give a planet at {period:.5g} d probabilities of {shares[0]:.2f} and {shares[1]:.2f}"
                 ]
         if self.signal_excess > 1:
             period, _, error = max(self.signals, key=lambda signal: signal[2])

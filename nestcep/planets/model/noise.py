@@ -88,7 +88,8 @@ class Noise:
 
     def _white_rows(self) -> Rows:
         flat = np.array([isinstance(prior, Uniform) for prior in self.linear.values()])
-        first, second = np.array([prior.resolve({"trend_scale": 1 - 1e-6}) for prior in self.linear.values()], float).T  # type: ignore[dict-item]
+        unit = {"trend_scale": np.array(1 - 1e-6)}
+        first, second = np.array([prior.resolve(unit) for prior in self.linear.values()], np.float64).T
         medians = np.append(self.medians, np.zeros(len(flat) - len(self.medians)))
         self.origin = np.where(flat, medians, first)
         return Rows(

@@ -47,7 +47,7 @@ def system_charts(detections: Detections, fit: TypicalFit, periodogram: Panel) -
     if likely:
         charts.append(Chart("phased", f"Each likely planet with its 95% band, after removing the {removed}.", likely))
     caption = (
-        "The velocities, and their residuals from the averaged model; errors include the jitter. Then the periodogram of "
-        "what the likely signals leave, whose highest peak would pass the line by chance once in a hundred times."
+        "The velocities, and their residuals from the averaged model; errors include the jitter. Then the "
+        "periodogram of what the likely signals leave, whose highest peak passes the line by chance once in 100 times."
     )
     return [*charts, Chart("residuals", caption, [timeline, periodogram])]

@@ -14,11 +14,13 @@ from nestcep.results import Listing, Panel, Trace
 
 # A row is wild at this many errors from the fit. A note names so many.
 WILD, NAMED = 5.0, 5
-# The periodogram's line is at this false-alarm probability, and it is drawn as the highest peak in each of so many bins.
+# The periodogram's line is at this false-alarm probability, and it is drawn as the highest peak in each of so many
+# bins.
 FALSE_ALARM, DRAWN = 0.01, 1500
 # A signal matches a frequency within three of its errors and this many cycles over the baseline.
 NEAR = 0.1
-# A step matches signals if it lowers χ² by this share of what they do. Those with fewer cycles than this may be its parts.
+# A step matches signals if it lowers χ² by this share of what they do. Those with fewer cycles than this may be its
+# parts.
 STEP_SHARE, STEP_CYCLES = 0.8, 8
 # An indicator matches a signal if a sinusoid within half a cycle over the baseline has this false-alarm probability.
 INDICATOR_ALARM, FEWEST_INDICATORS = 1e-3, 12

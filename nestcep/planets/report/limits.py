@@ -5,6 +5,7 @@ the cosine and sine, G = XᵀP X and b = XᵀP r, a fit then lowers χ² by (b +
 follow by Laplace's approximation, with the scale of the noise free.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def _least_found(fit: TypicalFit, planet: Orbit, log_odds: float, bins: np.ndarr
     spread = np.sqrt(np.cov(time, aweights=precision.diagonal))
     shape = planet.eccentricity.transform([ECCENTRIC_LEVEL])[0]
     sizes, limits = MULTIPLES * np.sqrt(2 / precision.diagonal.sum()), []
-    for low, high in zip(bins[:-1], bins[1:], strict=True):
+    for low, high in pairwise(bins):
         periods = low * (high / low) ** ((np.arange(FREQUENCIES) + rng.random(FREQUENCIES)) / FREQUENCIES)
         pulls, grams = sinusoid_fits(time, precision, fit.left, 1 / periods)
         phases = 2 * np.pi * (np.arange(PHASES) + rng.random((FREQUENCIES, 1))) / PHASES
@@ -90,8 +91,8 @@ def detection_limits(
 
 def show_limits(limits: dict[str, Any], detections: Detections, config: Config) -> tuple[Listing, Chart]:
     caption = (
-        f"The data exclude a further planet above the limit: on a circular orbit, it would have been given a probability "
-        f"over {FOUND} at least {RECOVERED:.0%} of the time."
+        f"The data exclude a further planet above the limit: on a circular orbit, it would have been given a "
+        f"probability over {FOUND} at least {RECOVERED:.0%} of the time."
     )
     if config.stellar_mass is None:
         caption += " The masses are for a star of one solar mass, and go as its mass to the power 2/3."

@@ -11,7 +11,7 @@ from nestcep.numerics.newton import climb
 from nestcep.numerics.weights import effective_size, log_mean, normalise, resample
 from nestcep.planets.model.likelihood import Likelihood
 from nestcep.planets.model.nbody import UNSTABLE, Interacting
-from nestcep.planets.search.explorer import Explorer
+from nestcep.planets.search.explorer import explore
 from nestcep.planets.search.guide import PlanetGuide
 from nestcep.planets.search.guide_fitting import fit_guide
 from nestcep.search import laplace_mixture
@@ -59,7 +59,7 @@ def explore_interacting(
     """The Keplerian guide if the planets hardly interact, or else one about the peak that its draws lead to."""
     keplerian = Likelihood(likelihood.noise, likelihood.orbits)
     quick = keplerian.target()
-    method, guide = Explorer(keplerian, keplerian)(quick, rng, effort, check)
+    method, guide = explore(keplerian, keplerian, quick, rng, effort, check)
     draws = guide.draw(quick, DRAWS, rng, full=False)
     chosen = resample(normalise(draws.log_w), TRIALS, rng)
     log_ratios = target.log_l(draws.z[chosen]) - draws.log_l[chosen]
