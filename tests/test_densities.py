@@ -31,7 +31,7 @@ from nestcep.planets.model.noise import Noise
 from nestcep.planets.models import likelihood_of
 from nestcep.planets.search.guide_fitting import fit_guide
 
-DRAWS = 40_000
+DRAWS = 60_000
 
 
 CHEAP = Model("m", dict.fromkeys("ab", priors.Normal(0, 1)), lambda p: -(p[:, 0] ** 2), vectorized=True)

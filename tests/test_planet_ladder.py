@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from spleaf.term import MEPKernel
 from test_planets import keplerian, system
 
 import nestcep
@@ -121,7 +122,10 @@ def test_one_wild_velocity_makes_no_planet():
 
 
 def test_the_linear_process_finds_a_planet_among_activity():
-    star = system(lambda t: 6 * np.sin(t / 0.7) + 5 * np.sin(t / 4 + np.sin(t / 15)), rows=80, gp={"kernel": "mep"})
-    result = planets.analyse(star, seed=1, target_error=0.2)
+    def signal(time):
+        activity = MEPKernel(4, 25, 40, 0.6).eval(time[:, None] - time)
+        return 6 * np.sin(time / 0.7) + np.random.default_rng(1).multivariate_normal(0 * time, activity)
+
+    result = planets.analyse(system(signal, rows=80, gp={"kernel": "mep"}), seed=1)
     assert result.verdict == "verified"
     assert [planet["period"]["median"] for planet in signals(result, 0.9)] == [pytest.approx(1.4 * np.pi, abs=0.01)]

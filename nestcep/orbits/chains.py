@@ -1,6 +1,6 @@
 """Markov chains over the number of a model's orbits, their elements and the noise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 
@@ -63,6 +63,8 @@ class OrbitChains:
     """
 
     cut_short = False
+    # Called as a run goes on, with the share of it that is done.
+    watch: Callable[[float], None] | None = None
 
     def __init__(
         self, model: OrbitModel, log_weights: np.ndarray, size: int, rng: np.random.Generator, max_calls: float = np.inf
@@ -222,11 +224,14 @@ class OrbitChains:
         fixed, parts, masses = self._compiled_arguments(tuning), [], []
         for block in range(blocks):
             advance(*fixed, self.states, self.betas, sweeps // blocks, climbing, tally, self.rng)
+            calls[np.arange(replicas), self.states.count] += 1  # for taking up each state
             masses.append(tally.log_mass[:size].copy())
             if (blocks - 1 - block) % max(blocks // kept, 1) == 0:
                 parts.append(self.states.take(np.arange(size)))
             if replicas > size:
                 self._exchange(block % 2)
+            if self.watch:
+                self.watch((block + 1) / blocks)
         self.calls += calls.sum(axis=0)
         if tuning:
             self.log_mass = np.mean(masses[blocks // 2 :], axis=0)
@@ -273,4 +278,5 @@ class OrbitChains:
         order, log_w = np.argsort(chosen), np.empty(len(chosen))
         log_w[order] = step_ratios(*self._compiled_arguments(False), states, chosen[order], cubes[order], born)
         self.calls += np.bincount(states.count[chosen] + (1 if born else -1), minlength=len(self.calls))
+        self.calls += np.bincount(states.count[np.unique(chosen)], minlength=len(self.calls))
         return log_w

@@ -82,7 +82,8 @@ def analyse_in(session: Session, system: System) -> Comparison:
     rungs = {count: rung(system, noise, count) for count in priors}
     scale = max(OVERHEAD_ROWS / (OVERHEAD_ROWS + len(noise.time)), LEAST_SHARE) * (DENSE_SHARE if noise.is_dense else 1)
     scale *= max(0.05 / settings.target_error, 1) ** 2
-    purpose = repr((priors, system.config.max_planets, session.precise))
+    whole = system.config.max_planets is not None or system.config.dynamics == "nbody"
+    purpose = repr((priors, whole, session.precise))
     if evidences := session.kept((models[0][0] for models in rungs.values()), purpose):
         session.runner.announce(system.name, f"{len(evidences)} model(s) kept from an earlier run")
     else:
@@ -90,7 +91,6 @@ def analyse_in(session: Session, system: System) -> Comparison:
         log_priors = np.append(np.full(min(priors), -np.inf), np.log(list(priors.values())))
         calls = np.multiply(settings.max_calls, SHARES) if settings.max_calls else scale * np.array(CALLS)
         session.runner.announce(system.name, f"searching {len(noise.time)} velocities")
-        whole = system.config.max_planets is not None or system.config.dynamics == "nbody"
         sampling = Sampling(session, system.name, keplerians[max(priors)][1], log_priors, calls[0], whole=whole)
         session.keep(evidences := ladder_evidences(sampling, keplerians, calls[1]), purpose)
     listed = dict(list(rungs.items())[: len(evidences)])

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from nestcep.report.style import COLOURS, MARKERS, new_figure, set_scale, shorten
 from nestcep.results import Chart, Panel, Trace
@@ -35,6 +36,8 @@ def _draw_panel(panel: Panel, axes: np.ndarray) -> None:
     set_scale(axes[-1].xaxis, "log" if panel.log_x else "linear")
     if panel.log_y:
         set_scale(axes[0].yaxis, "log")
+        low, high = axes[0].get_ylim()
+        axes[0].yaxis.set_major_locator(LogLocator(subs=(1,) if high > 1000 * low else (1, 2, 5)))
     if 1 < sum(bool(trace.label) for trace in panel.traces) <= MAX_LEGEND:
         axes[0].legend(
             loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=0.6, handletextpad=0.1, fontsize=7
@@ -57,8 +60,8 @@ def _frame(ax: Axes, traces: list[Trace]) -> None:
 def _draw_trace(ax: Axes, trace: Trace, index: int) -> None:
     colour, label = COLOURS[index % len(COLOURS)], shorten(trace.label, 16)
     if trace.kind == "bars":
-        ax.vlines(trace.x, 0, trace.y, color=colour, linewidth=2, label=label)
-        ax.set_ylim(bottom=0)
+        bars = ax.vlines(trace.x, 0, trace.y, color=colour, linewidth=2 if len(trace.x) < 300 else 0.8, label=label)
+        bars.sticky_edges.y.append(0)  # type: ignore[union-attr]
     elif trace.kind == "line":
         ax.plot(trace.x, trace.y, color="black", linewidth=1, zorder=4, label=label)
         if trace.low is not None and trace.high is not None:
@@ -66,7 +69,7 @@ def _draw_trace(ax: Axes, trace: Trace, index: int) -> None:
     else:
         if trace.low is not None and trace.high is not None:
             # One broken line draws far faster than a bar for each point.
-            bars = np.column_stack([trace.low, trace.high, np.full(len(trace.x), np.nan)])
-            ax.plot(np.repeat(trace.x, 3), bars.ravel(), color=colour, linewidth=0.6, alpha=0.45)
+            ends = np.column_stack([trace.low, trace.high, np.full(len(trace.x), np.nan)])
+            ax.plot(np.repeat(trace.x, 3), ends.ravel(), color=colour, linewidth=0.6, alpha=0.45)
         marker = MARKERS[index % len(MARKERS)]
         ax.plot(trace.x, trace.y, marker, color=colour, markersize=3, markeredgewidth=0, label=label)

@@ -97,6 +97,7 @@ def held_to_bounds(chains: OrbitChains, evidences: list[Evidence], rng: np.rando
     for lower, upper in pairwise(range(len(evidences))):
         for own, other in (lower, upper), (upper, lower):
             bound, evidence = neighbours_bound(chains, evidences[other], born=own == upper, rng=rng), held[own]
+            held[own] = evidence = replace(evidence, calls=evidence.calls + BOUND_DRAWS)
             if evidence.log_z + AGREEMENT * evidence.log_z_err < bound:
                 message = (
                     f"ln Z must be above {bound:.1f}, given the orbits of {evidences[other].name}. A mode was missed."

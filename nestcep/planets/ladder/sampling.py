@@ -1,5 +1,6 @@
 """Two sides' chains over the counts, in ever longer rounds until their ratios are precise and agree."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ MAX_EFFORT = 8
 MOST_BOOST = 60
 # The second estimate of a ratio weighs so many of the samples' own planets, and up to so many new ones.
 STEP_SAMPLES, STEP_DRAWS = 3000, 12_000
+# A long run reports every so many seconds.
+QUIET = 20
 # The share of a side's calls that its searches may take.
 SEARCH_SHARE = 0.6
 
@@ -63,7 +66,7 @@ class Sampling:
         self.budget, self.whole, self.precise = calls / 2, whole, whole or session.precise
         self.attempts: list[Attempt] = []
         self.search_doubts: list[str] = []
-        self._shown: list[str] | None = None
+        self._shown, self._last_line = list[str](), time.monotonic()
 
     @property
     def calls(self) -> np.ndarray:
@@ -83,6 +86,12 @@ class Sampling:
             self._shown = shown
             self.session.runner.announce(self.title, f"signals so far at {', '.join(shown)} d")
 
+    def _watch(self, side: int, done: float) -> None:
+        if time.monotonic() > self._last_line + QUIET:
+            self._last_line, signals = time.monotonic(), ", ".join(self._shown)
+            text = f"chains {side + 1} of 2 are {done:.0%} through a run"
+            self.session.runner.announce(self.title, f"{text}; signals so far at {signals} d" if self._shown else text)
+
     def _show_best(self, chains: OrbitChains) -> None:
         elements = chains.elements(chains.states.take(chains.log_mass.argsort()[-1:]))[0]
         self._show(elements[elements[:, 1] > 0, 0])
@@ -98,7 +107,7 @@ class Sampling:
             self.likelihood, self.log_priors, rng, check=check, effort=effort, max_calls=calls, show=show
         )
         chains.calls += spent
-        chains.max_calls = self.budget
+        chains.max_calls, chains.watch = self.budget, partial(self._watch, side)
         chains.settle(TUNING_SWEEPS[0])
         return chains
 
