@@ -273,10 +273,13 @@ class OrbitChains:
         rows[colder[passed]], rows[hotter[passed]] = hotter[passed], colder[passed]
         self.states = self.states.take(rows)
 
-    def step_ratios(self, states: States, chosen: np.ndarray, cubes: np.ndarray, *, born: bool) -> np.ndarray:
-        """ln of the importance weight (n,) of one more orbit at the `chosen` states, or of one of their own."""
+    def step_ratios(
+        self, states: States, chosen: np.ndarray, cubes: np.ndarray, *, born: bool, tuning: bool = False
+    ) -> np.ndarray:
+        """ln of the importance weight (n,) of one more orbit at the `chosen` states, or of one of their own. States
+        that these chains did not make need `tuning`, which gives the rows the trust that they earn in each."""
         order, log_w = np.argsort(chosen), np.empty(len(chosen))
-        log_w[order] = step_ratios(*self._compiled_arguments(False), states, chosen[order], cubes[order], born)
+        log_w[order] = step_ratios(*self._compiled_arguments(tuning), states, chosen[order], cubes[order], born)
         self.calls += np.bincount(states.count[chosen] + (1 if born else -1), minlength=len(self.calls))
         self.calls += np.bincount(states.count[np.unique(chosen)], minlength=len(self.calls))
         return log_w

@@ -26,12 +26,11 @@ TOP_PROBABILITY = 0.05
 RANKED_COUNTS = 4
 # The default of max_planets. An integration costs a thousand Keplerian calls, and more for each short period.
 CAPS = {"keplerian": 8, "nbody": 2}
-# The default budgets, in likelihood calls, of the chains over all counts and of one count's own evidence. Each is about
-# a minute. A call takes as long as its rows and so many more would, so the budgets fall with the rows, down to this
-# share.
-CALLS, OVERHEAD_ROWS, LEAST_SHARE = (24_000_000, 10_000_000), 100, 0.15
+# The default budgets, in likelihood calls, of the chains over all counts (about two minutes) and of one count's own
+# evidence. A call takes as long as its rows and so many more would, so the budgets fall with the rows, to this share.
+CALLS, OVERHEAD_ROWS, LEAST_SHARE = (44_000_000, 8_000_000), 100, 0.1
 # Where a call may factorise a whole covariance, they are this share of that.
-DENSE_SHARE = 0.4
+DENSE_SHARE = 0.25
 FEWEST_CALLS, INTERACTING_CALLS = 500_000, 3_000_000
 # Their shares of a user's max_calls. The rest is for the checks.
 SHARES = 0.6, 0.27

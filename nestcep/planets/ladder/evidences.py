@@ -10,7 +10,7 @@ from nestcep.comparison import AGREEMENT, NEGLIGIBLE_SHARE, evidence_from_chains
 from nestcep.errors import InputError, OutOfCalls
 from nestcep.estimators import Estimate
 from nestcep.model import Model, Samples
-from nestcep.numerics.weights import log_mean, log_sum
+from nestcep.numerics.weights import log_sum
 from nestcep.orbits import BIRTH_CUBE, OrbitChains, States
 from nestcep.planets.ladder.anchors import Anchoring
 from nestcep.planets.ladder.sampling import Sampling
@@ -23,7 +23,7 @@ ANCHOR_SHARES = 0.7, 0.4
 # A count that the chains did not reach needs the full precision if it turns out to hold this share after all.
 UNREACHED_SHARE = 0.02
 # A neighbour's bound comes from so many draws, and is lowered by this much in ln Z for their scatter.
-BOUND_DRAWS, BOUND_SLACK = 600, 1.5
+BOUND_DRAWS, BOUND_SLACK, BOUND_SHARES = 600, 1.0, np.array([0.4, 0.1])
 
 
 def _shifted(estimate: Estimate, by: Estimate) -> Estimate:
@@ -77,18 +77,15 @@ def _stepped(sampling: Sampling, anchor: Evidence, model: Model, likelihood: Lik
 def neighbours_bound(chains: OrbitChains, neighbour: Evidence, *, born: bool, rng: np.random.Generator) -> float:
     """The least ln Z of the count above a `neighbour` (`born`), or of the one below it.
 
-    Births and deaths balance: Z E[min(1, w)] = Z′ E′[min(1, 1 / w)], and neither mean is above one.
+    Births and deaths balance: Z E[min(1, w)] = Z′ E′[min(1, 1 / w)], and neither mean is above one. A sample mean could
+    overshoot by one lucky draw, so this takes a share of the draws times the least of them.
     """
     assert neighbour.samples.z is not None
     states = chains.states_at(neighbour.samples.z[: BOUND_DRAWS // 6])
     chosen, cubes = rng.integers(len(states.count), size=BOUND_DRAWS), rng.random((BOUND_DRAWS, BIRTH_CUBE))
-    log_w = chains.step_ratios(states, chosen, cubes, born=born)
-    return (
-        neighbour.log_z
-        - AGREEMENT * neighbour.log_z_err
-        + log_mean(np.minimum(log_w if born else -log_w, 0))
-        - BOUND_SLACK
-    )
+    log_w = chains.step_ratios(states, chosen, cubes, born=born, tuning=True)
+    log_mean = np.max(np.log(BOUND_SHARES) + np.quantile(np.clip(log_w if born else -log_w, -1e9, 0), 1 - BOUND_SHARES))
+    return float(neighbour.log_z - AGREEMENT * neighbour.log_z_err + log_mean - BOUND_SLACK)
 
 
 def held_to_bounds(chains: OrbitChains, evidences: list[Evidence], rng: np.random.Generator) -> list[Evidence]:
@@ -110,6 +107,8 @@ def _anchor_error(sampling: Sampling) -> float:
     """What the ratios leave of the errors that the counts are allowed."""
     last, (most, least) = sampling.attempts[-1], np.multiply(ANCHOR_SHARES, sampling.session.settings.target_error)
     left = [last.visits.allowed(n) ** 2 - last.visits.ratio(n, last.anchor).log_z_err ** 2 for n in last.steps]
+    if min(left, default=0) < 0:  # a ratio has failed, so the anchor need be no better than the best of them
+        return max(min(last.visits.ratio(n, last.anchor).log_z_err for n in last.steps), float(most))
     return float(np.sqrt(np.clip(min(left, default=most**2), least**2, most**2)))
 
 
@@ -118,6 +117,8 @@ def _evidences(sampling: Sampling, models: Mapping[int, tuple[Model, Likelihood]
     visits, target = last.visits, session.settings.target_error
     session.runner.announce(sampling.title, f"anchoring the ladder at {models[last.anchor][0].name}")
     (work := Anchoring(sampling, *models[last.anchor], calls)).verify(_anchor_error(sampling))
+    if not work.rounds[-1].problems and work.adopted.log_z_err > (allowed := visits.allowed(last.anchor)):
+        work.rounds[-1].problems.append(f"the error is {work.adopted.log_z_err:.3f}, where {allowed:.3f} is needed")
     anchor = _own_evidence(
         work, [f"on the ladder {p}" for p in last.problems] + (sampling.search_doubts or last.doubts)
     )

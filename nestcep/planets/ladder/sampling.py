@@ -20,7 +20,9 @@ T = TypeVar("T")
 # run.
 TUNING_SWEEPS, FIRST_SWEEPS, KEPT = (120, 400), 1000, 250
 # Each round is longer than the last by the factor that its errors ask for, times a margin, within these limits.
-MARGIN, LENGTHENING, MAX_ROUNDS = 1.5, (1.5, 4), 8
+MARGIN, LENGTHENING, MAX_ROUNDS = 1.4, (1.5, 4), 8
+# The chains give up when their errors ask for so many times more sweeps than the budget has.
+HOPELESS = 3
 # Before each later round the chains explore at so many temperatures, for this share of that round's sweeps.
 TEMPERATURES, EXPLORING = 4, 0.05
 # A side whose search fell short of the other's tries again, up to this effort.
@@ -195,7 +197,7 @@ class Sampling:
         while True:
             affordable = int(min(side.affordable() for side in self.sides))
             last = len(self.attempts) + 1 == MAX_ROUNDS or affordable < 2 * sweeps
-            sweeps = min(affordable, 3 * sweeps) if last else sweeps
+            sweeps = min(affordable, int(MARGIN * sweeps)) if last else sweeps
             runs = self.both(partial(lambda n, side: self.sides[side].run(n, kept=KEPT, tuning=False), sweeps))
             method = f"2 × {len(self.sides[0])} birth-death chains of {sweeps:,} sweeps"
             self.attempts.append(attempt := self._judge(visits := self._visits(runs), method, last))
@@ -205,6 +207,8 @@ class Sampling:
             ):
                 return attempt
             excess = max(visits.signal_excess, visits.count_excess(visits.anchor(any_count=len(self.attempts) > 1)))
+            if len(self.attempts) > 1 and HOPELESS * affordable < sweeps * excess**2 < np.inf:
+                return attempt
             sweeps = int(sweeps * np.clip(MARGIN * excess**2, *LENGTHENING))
             self.session.runner.announce(self.title, f"the chains go on, for round {len(self.attempts) + 1}")
             self._reweigh(visits)
