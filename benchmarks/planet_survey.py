@@ -1,9 +1,8 @@
 """The 75 stars of the survey through the command, with default settings, each on one core.
 
-    [SEED=0] python benchmarks/planet_survey.py [developed] [apart] [noise]
+    [SEED=0] python benchmarks/planet_survey.py [developed] [apart]
 
-The method was developed on every second star and on `ALSO_DEVELOPED`. The others are reported `apart`. `noise` compares
-Student-t with Gaussian noise on the first kind.
+The method was developed on every second star and on `ALSO_DEVELOPED`. The others are reported `apart`.
 """
 
 from common import SHARED, header, on_all_cores, row
@@ -17,9 +16,8 @@ import tempfile
 import time
 
 import numpy as np
-from scipy.special import logsumexp
 
-from nestcep import planets
+import nestcep
 
 SURVEY, SEED = SHARED / "planet-survey", int(os.environ.get("SEED", 0))
 CATALOGUE = list(csv.DictReader((SURVEY / "planets.csv").read_text().splitlines()))
@@ -33,13 +31,23 @@ def same_period(first, second, baseline):
     return abs(1 / first - 1 / second) < max(0.5 / baseline, 0.01 / second)
 
 
+def noise_factor(result):
+    """ln of the Bayes factor of Student-t noise over Gaussian, by Savage-Dickey, with over 300 degrees of freedom taken
+    as Gaussian. The number of samples limits it to about 7."""
+    degrees = result.average("degrees_of_freedom").samples
+    return np.log(np.log(1000 / 300) / np.log(500) * len(degrees) / max(np.sum(degrees > 300), 1))
+
+
 def run(star):
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "nestcep", "planets", SURVEY / star, "--json", "--jobs", "1"]
         start = time.perf_counter()
         done = subprocess.run([*command, "--seed", str(SEED), "--out", out], capture_output=True, check=False)
-    print(star, f"{time.perf_counter() - start:.1f} s", done.returncode, file=sys.stderr)
-    return json.loads(done.stdout or '{"verdict": "failed", "planets": [], "drift": null}'), time.perf_counter() - start
+        seconds, result = time.perf_counter() - start, {"verdict": "failed", "planets": []}
+        if done.stdout:
+            result = json.loads(done.stdout) | {"noise_factor": noise_factor(nestcep.load(out))}
+    print(star, f"{seconds:.1f} s", done.returncode, file=sys.stderr)
+    return result, seconds
 
 
 def survey(label, stars):
@@ -63,32 +71,16 @@ def survey(label, stars):
     for star, (result, _) in results.items():
         if result["verdict"] != "verified":
             print(star, result["verdict"], next((m["message"] for m in result.get("models", ()) if m["message"]), ""))
+    factors = np.array([result["noise_factor"] for result, _ in results.values() if "noise_factor" in result])
+    print(f"Student-t, ln Bayes factors: sum {factors.sum():.0f}, least {factors.min():.1f}, {sum(factors > 3)} over 3")
     header("star", "period (d)", "K (m/s)", "e", "probability", "matches")
     for star, signal in others:
         numbers = (f"{signal[name]['median']:.5g}" for name in ("period", "semi_amplitude", "eccentricity"))
         row(star, *numbers, f"{signal['probability']:.2f}", ", ".join(signal["matches"]))
 
 
-def noise_factor(star):
-    """ln of the Bayes factor of Student-t noise over Gaussian, summed over the counts. A rough one is enough."""
-    totals = []
-    for noise in "student-t", "gaussian":
-        result = planets.analyse(SURVEY / star, config=planets.Config(noise=noise), seed=SEED, max_calls=1_500_000)
-        totals.append(logsumexp([e.log_z - np.log(3) * e.labels["n_planets"] for e in result.values()]))
-    return totals[0] - totals[1]
-
-
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["developed", "apart", "noise"]
+    parts = sys.argv[1:] or ["developed", "apart"]
     for label, stars in ("developed", DEVELOPED), ("apart", [star for star in STARS if star not in DEVELOPED]):
         if label in parts:
             survey(label, stars)
-    if "noise" in parts:
-        factors = np.array(list(on_all_cores(noise_factor, DEVELOPED)))
-        header("stars", "sum of ln Bayes factors", "median", "least", "above 3", "below −3")
-        row(
-            len(factors),
-            *(f"{x:.1f}" for x in (factors.sum(), np.median(factors), factors.min())),
-            sum(factors > 3),
-            sum(factors < -3),
-        )

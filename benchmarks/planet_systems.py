@@ -1,9 +1,9 @@
-"""The real planetary systems through the command, with default settings, on all cores.
+"""The real planetary systems through the command, with default settings, each on one core but the interacting one.
 
 python benchmarks/planet_systems.py [NAME ...]
 """
 
-from common import SHARED, header, row
+from common import SHARED, header, on_all_cores, row
 
 import json
 import subprocess
@@ -33,25 +33,31 @@ SYSTEMS = {
     ),
 }
 
+
+def run(name):
+    (arguments, accepted), start = SYSTEMS[name], time.perf_counter()
+    command = [
+        sys.executable,
+        "-m",
+        "nestcep",
+        "planets",
+        *arguments,
+        *([] if "points" in arguments else ["--jobs", "1"]),
+    ]
+    with tempfile.TemporaryDirectory() as out:
+        result = json.loads(subprocess.run([*command, "--json", "--out", out], capture_output=True, check=False).stdout)
+    signals = sorted((planet["period"]["median"], planet["probability"]) for planet in result["planets"])
+    found = ", ".join(f"{period:.5g} ({probability:.2f})" for period, probability in signals)
+    doubts = [model["message"] for model in result["models"] if model["message"]]
+    print(name, *doubts[:1], *result["notes"], sep="\n  ", file=sys.stderr)
+    seconds = time.perf_counter() - start
+    return name, accepted, found + "; a drift" * bool(result["drift"]), result["verdict"], f"{seconds:.0f} s"
+
+
 if __name__ == "__main__":
-    header("system", "accepted periods (d)", "found (probability)", "counts", "verdict", "wall time")
-    for name, (arguments, accepted) in SYSTEMS.items():
-        if not sys.argv[1:] or any(wanted in name for wanted in sys.argv[1:]):
-            out, start = tempfile.mkdtemp(prefix="nestcep-"), time.perf_counter()
-            command = [sys.executable, "-m", "nestcep", "planets", *arguments, "--json", "--out", out]
-            result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
-            signals = sorted((planet["period"]["median"], planet["probability"]) for planet in result["planets"])
-            found = ", ".join(f"{period:.5g} ({probability:.2f})" for period, probability in signals)
-            counts = [model["labels"]["n_planets"] for model in result["models"]]
-            verdict = result["verdict"] + "".join(
-                f" ({m['name']})" for m in result["models"] if m["verdict"] != "verified"
-            )
-            row(
-                name,
-                accepted,
-                found + "; a drift" * bool(result["drift"]),
-                f"{counts[0]} to {counts[-1]}",
-                verdict,
-                f"{time.perf_counter() - start:.0f} s",
-            )
-            print(*result["notes"], f"Report: {out}/report.html", sep="\n", file=sys.stderr)
+    header("system", "accepted periods (d)", "found (probability)", "verdict", "wall time")
+    names = [name for wanted in sys.argv[1:] or [""] for name in SYSTEMS if wanted in name]
+    for cells in on_all_cores(run, [name for name in names if "interacting" not in name]):
+        row(*cells)
+    for name in (name for name in names if "interacting" in name):
+        row(*run(name))

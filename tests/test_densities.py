@@ -55,10 +55,8 @@ def two_peaks(ndim):
 
 
 def orbit_density(shapes):
-    time, config = (
-        np.linspace(-10, 10, 15) ** 3 / 50,
-        planets.Config(trend=0, priors={"period": {"log_uniform": [5, 100]}}),
-    )
+    time = np.linspace(-10, 10, 15) ** 3 / 50
+    config = planets.Config(trend=0, priors={"period": {"log_uniform": [5, 100]}})
     system = planets.System("s", planets.Series(time, 2 * np.sin(time / 3), 4.5), config=config)
     model = likelihood_of(system, Noise(system), 1)
     cells = Shapes(model.orbits[0].eccentricity if shapes else None)

@@ -27,6 +27,7 @@ FAINT, WIDEST_START = 0.02, 2.0
 # A new orbit's frequency comes from these, in these shares: periodograms of what all the orbits leave, those of what
 # all but one leave, the orbits that the chains have had, and the prior.
 FREQUENCY_SHARES = np.array([0.45, 0.15, 0.25, 0.15])
+# A cell of frequency counts as visited by at most this share of the states.
 COMMON = 0.2
 # The first kind is made for so many states, at these β. The second is flattened to this gain in ln L, so that it has
 # weight at an orbit's aliases too.

@@ -20,6 +20,7 @@ from nestcep.priors import Polar, from_cube
 OVERSAMPLING, WINDOW_OVERSAMPLING = 6, 40
 MAX_FREQUENCIES = 3_000_000
 BLOCK = 256
+# So many peaks of the spectral window are kept.
 ALIASES = 16
 # The proposal's amplitudes are wider than the fit's, and a share of its cells follows the prior.
 WIDEN, PRIOR_SHARE = 1.2, 0.05

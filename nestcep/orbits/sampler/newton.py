@@ -20,6 +20,7 @@ from nestcep.orbits.sampler.walker import Walker, decide, log_prior, place, proj
 ANGLE_PRECISION = 0.5
 # A faint orbit's curve is not linear in its frequency beyond this drift of phase, in radians at the rows' rms time.
 LONGEST_DRIFT = 1.5
+# The step of a finite difference.
 NUDGE = 1e-6
 
 
@@ -28,12 +29,10 @@ def _set_slopes(rows: Rows, tables: Tables, walker: Walker, slot: int, first: in
     """Put the slopes of an orbit's curve by its five numbers into the walker's columns, from `first` on. Returns the
     slope of the mean anomaly's rate by the period's z."""
     numbers, own, columns = walker.orbits[slot], tables.of_orbit[slot], walker.columns
-    period, amplitude, e, omega = (
-        walker.elements[slot, 0],
-        walker.elements[slot, 1],
-        walker.elements[slot, 2],
-        numbers[OMEGA],
-    )
+    period = walker.elements[slot, 0]
+    amplitude = walker.elements[slot, 1]
+    e = walker.elements[slot, 2]
+    omega = numbers[OMEGA]
     rate = -2 * math.pi * look_up(tables.cubics[own[PERIOD]], numbers[PERIOD])[1] / period**2
     by_size = look_up(tables.cubics[own[AMPLITUDE]], numbers[AMPLITUDE])[1]
     by_shape = look_up(tables.cubics[own[ECCENTRICITY]], numbers[ECCENTRICITY])[1]

@@ -220,10 +220,8 @@ def exchange_orbit(
     """Take one window's orbit, or give another window one, or both. The noise and the other claimed orbits shift as
     they did in earlier states. Returns how many calls that made."""
     chances, mask, alone = patterns.chances, _claim(patterns, now, slots), rng.random() < 2 * LONE_CHANCE
-    lost, gained = (
-        pick(chances, rng.random() * chances[-1]),
-        -1 if alone else pick(chances, rng.random() * chances[-1]),
-    )
+    lost = pick(chances, rng.random() * chances[-1])
+    gained = -1 if alone else pick(chances, rng.random() * chances[-1])
     if not mask >> lost & 1:
         lost, gained = gained, lost
     if (lost >= 0 and not mask >> lost & 1) or (gained >= 0 and mask >> gained & 1):

@@ -24,6 +24,7 @@ ALIKE = 8
 # A window is chosen for an exchange in proportion to the variance between the chains' shares of states that hold it,
 # which is its part in the errors, plus this.
 LEAST_CHANCE = 0.0003
+# So many windows get mixtures of a process's settings, each of which takes a while to fit.
 PROCESS_WINDOWS = 3
 
 
@@ -69,10 +70,8 @@ def _conditions(noise: np.ndarray, held: np.ndarray, coordinates: np.ndarray) ->
     roots = np.linalg.cholesky((squares + doubt * usual) / (counts[..., None] + doubt))
     totals = np.maximum(held.sum(axis=1), 1)[:, None, None]
     offsets = held[..., None] * (coordinates - coordinates.sum(axis=1, keepdims=True) / totals)
-    spreads, together = (
-        np.sqrt(np.square(offsets).sum(axis=1) / totals[:, 0]),
-        np.maximum(groups @ held.T, 1)[..., None],
-    )
+    spreads = np.sqrt(np.square(offsets).sum(axis=1) / totals[:, 0])
+    together = np.maximum(groups @ held.T, 1)[..., None]
     shifts = np.einsum("wgn,vni->wgvi", groups, offsets, optimize=True) / together
     significant = (np.abs(shifts) > spreads * np.maximum(2 * np.sqrt(ALIKE / together), 0.3)).any(
         axis=-1, keepdims=True

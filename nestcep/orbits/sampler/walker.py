@@ -82,10 +82,8 @@ def set_shape(rows: Rows, walker: Walker, slot: int, period: float, e: float, an
 def set_curve(tables: Tables, walker: Walker, slot: int) -> None:
     """Give an orbit that has its shape the K and ω of its numbers."""
     elements, numbers = walker.elements[slot], walker.orbits[slot]
-    elements[1], elements[3] = (
-        look_up(tables.cubics[tables.of_orbit[slot, AMPLITUDE]], numbers[AMPLITUDE])[0],
-        numbers[OMEGA],
-    )
+    elements[1] = look_up(tables.cubics[tables.of_orbit[slot, AMPLITUDE]], numbers[AMPLITUDE])[0]
+    elements[3] = numbers[OMEGA]
     walker.curves[slot] = 0.0
     add_orbit(walker.true[slot], elements[1], elements[2], elements[3], walker.curves[slot])
 
@@ -107,11 +105,9 @@ def place(rows: Rows, tables: Tables, walker: Walker, slot: int) -> None:
 @lean
 def log_prior(tables: Tables, walker: Walker, slot: int) -> float:
     """ln of the prior density of an orbit's numbers, up to a constant; −inf beyond the tables."""
-    z, amplitude, eccentricity = (
-        walker.orbits[slot, PERIOD],
-        walker.orbits[slot, AMPLITUDE],
-        walker.orbits[slot, ECCENTRICITY],
-    )
+    z = walker.orbits[slot, PERIOD]
+    amplitude = walker.orbits[slot, AMPLITUDE]
+    eccentricity = walker.orbits[slot, ECCENTRICITY]
     timing = walker.orbits[slot, LONGITUDE] if tables.of_orbit[slot, LONGITUDE] >= 0 else 0.0
     if not (abs(z) < REACH and abs(timing) < REACH and 0 < amplitude < REACH and 0 < eccentricity < REACH):
         return -np.inf

@@ -117,10 +117,8 @@ class Anchoring:
         if not disagreement(self.rounds[-1].estimates) and self.adopted.log_z_err < error:
             log_z, error = self.adopted.log_z, self.adopted.log_z_err
         if below := bool(log_z + NEGLIGIBLE_ERRORS * error < ceiling):
-            self.adopted, self.rounds = (
-                Estimate(float(log_z), float(error)),
-                [Round("a coarse run", self.rounds[-1].estimates, [])],
-            )
+            self.adopted = Estimate(float(log_z), float(error))
+            self.rounds = [Round("a coarse run", self.rounds[-1].estimates, [])]
         return below
 
     def verify(self, error: float) -> None:

@@ -31,11 +31,9 @@ def _shifted(estimate: Estimate, by: Estimate) -> Estimate:
 
 
 def _samples(sampling: Sampling, states: States, model: Model, likelihood: Likelihood) -> Samples:
-    chains, count, rng = (
-        sampling.sides[0],
-        len(likelihood.orbits),
-        sampling.session.settings.rng(model.name, "thinning"),
-    )
+    chains = sampling.sides[0]
+    count = len(likelihood.orbits)
+    rng = sampling.session.settings.rng(model.name, "thinning")
     own = chains.in_order(states.take(rng.permutation(np.flatnonzero(states.count == count))[:SAMPLES]))
     return Samples.of(model, chains.z(own, count), own.linear + likelihood.noise.origin)
 

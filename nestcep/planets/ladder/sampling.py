@@ -16,8 +16,7 @@ from nestcep.planets.ladder.visits import ANCHORING, LISTED, Visits
 from nestcep.planets.model.likelihood import Likelihood
 
 T = TypeVar("T")
-# The sweeps of each run that tunes the proposals, and of the first round. Each chain keeps up to so many states of a
-# run.
+# The sweeps of each run that tunes the proposals, and of the first round; and the states that each chain keeps.
 TUNING_SWEEPS, FIRST_SWEEPS, KEPT = (120, 400), 1000, 250
 # Each round is longer than the last by the factor that its errors ask for, times a margin, within these limits.
 MARGIN, LENGTHENING, MAX_ROUNDS = 1.4, (1.5, 4), 8
@@ -56,6 +55,10 @@ class Attempt:
     steps: dict[int, Step]
     problems: list[str]
     doubts: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not (self.problems or self.doubts or any(step.problems for step in self.steps.values()))
 
 
 class Sampling:
@@ -99,10 +102,8 @@ class Sampling:
         self._show(elements[elements[:, 1] > 0, 0])
 
     def _search(self, side: int, effort: int = 1, spent: np.ndarray | int = 0) -> OrbitChains:
-        rng, calls = (
-            self.session.settings.rng("ladder", str(side), str(effort)),
-            SEARCH_SHARE * self.budget - np.sum(spent),
-        )
+        rng = self.session.settings.rng("ladder", str(side), str(effort))
+        calls = SEARCH_SHARE * self.budget - np.sum(spent)
         # After its first search a side takes the two ways in turn.
         check, show = bool((side + effort.bit_length() + 1) % 2), (lambda _: None) if side else self._show_best
         chains = search_orbits(
@@ -183,10 +184,12 @@ class Sampling:
         if self.whole and visits.listed.stop < len(self.log_priors):
             problems = [*problems, f"the chains seldom reached {visits.listed.stop} planets"]
         others = [count for count in visits.listed if count != anchor]
-        steps = {count: self._step(visits, count, anchor, False) for count in others}
-        if last or not (problems or doubts or any(step.problems for step in steps.values())):
-            steps = {count: self._step(visits, count, anchor, True) for count in others}
-        return Attempt(method, visits, anchor, steps, problems, doubts)
+        attempt = Attempt(
+            method, visits, anchor, {n: self._step(visits, n, anchor, False) for n in others}, problems, doubts
+        )
+        if last or attempt.passed:
+            return replace(attempt, steps={n: self._step(visits, n, anchor, True) for n in others})
+        return attempt
 
     def run(self) -> Attempt:
         """The last attempt. Each one's proposals, weights and length are fixed before it starts."""
@@ -202,13 +205,12 @@ class Sampling:
             method = f"2 × {len(self.sides[0])} birth-death chains of {sweeps:,} sweeps"
             self.attempts.append(attempt := self._judge(visits := self._visits(runs), method, last))
             self._show(np.array([period for period, shares, _ in visits.signals if shares.mean() > 0.5]))
-            if last or not (
-                attempt.problems or attempt.doubts or any(step.problems for step in attempt.steps.values())
-            ):
+            if last or attempt.passed:
                 return attempt
             excess = max(visits.signal_excess, visits.count_excess(visits.anchor(any_count=len(self.attempts) > 1)))
             if len(self.attempts) > 1 and HOPELESS * affordable < sweeps * excess**2 < np.inf:
-                return attempt
+                self.attempts[-1] = self._judge(visits, method, last=True)
+                return self.attempts[-1]
             sweeps = int(sweeps * np.clip(MARGIN * excess**2, *LENGTHENING))
             self.session.runner.announce(self.title, f"the chains go on, for round {len(self.attempts) + 1}")
             self._reweigh(visits)

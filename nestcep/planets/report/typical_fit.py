@@ -11,6 +11,7 @@ from nestcep.planets.report.detections import LIKELY, Detection, Detections
 
 # A signal's curve is the mean over so many samples.
 CURVE_SAMPLES = 60
+# The step of a finite difference, as a share of each element's width.
 NUDGE = 1e-4
 
 
