@@ -197,12 +197,10 @@ class OrbitChains:
             histograms[kind] = levels / levels[-1], grid.frequencies[0] + grid.step / 2, grid.step
             aliases = grid.aliases(model.time)  # the last orbits have the widest range of periods
         ends = dict(zip(histograms, np.cumsum([len(own[0]) for own in histograms.values()]), strict=True))
-        self.frequencies = Frequencies(
-            np.concatenate([[], *(own[0] for own in histograms.values())]),
-            np.array([[ends[kind] - len(histograms[kind][0]), ends[kind]] for kind in kinds], int).reshape(-1, 2),
-            *(np.array([histograms[kind][part] for kind in kinds], float) for part in (1, 2)),
-            aliases,
-        )
+        levels = np.concatenate([[], *(own[0] for own in histograms.values())])
+        spans = np.array([[ends[kind] - len(histograms[kind][0]), ends[kind]] for kind in kinds], int).reshape(-1, 2)
+        tops, steps = (np.array([histograms[kind][part] for kind in kinds], float) for part in (1, 2))
+        self.frequencies = Frequencies(levels, spans, tops, steps, aliases)
 
     def affordable(self) -> float:
         """How many sweeps of every chain the calls that are left allow."""
