@@ -44,6 +44,15 @@ def test_a_signal_that_matches_a_year_or_an_indicator_is_noted_and_a_planet_is_n
     assert sum("may be no planet" in note for note in result.presentation.notes) == 2
 
 
+def test_an_indicators_slow_cycle_does_not_match_a_planet_at_its_alias():
+    rng = np.random.default_rng(0)
+    time = np.sort(365.25 * rng.integers(0, 10, 80) + rng.uniform(0, 120, 80))
+    values = 8 * np.sin(2 * np.pi * time * (1 / 365.25 + 1 / 1500)) + rng.normal(0, 1, 80)
+    cycle = {"shk": np.sin(2 * np.pi * time / 1500) + rng.normal(0, 0.2, 80)}
+    star = planets.System("s", planets.Series(time, values, 1.0), indicators=cycle)
+    assert [planet["matches"] for planet in signals(planets.analyse(star, **QUICK))] == [[]]
+
+
 def test_a_step_in_time_is_noted():
     result = planets.analyse(long_series(lambda t: 12 * (t > 1400)), **QUICK)
     assert any("matches a step between 13" in note for note in result.presentation.notes)

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from nestcep.model import Precision
 from nestcep.orbits import DAILY, YEARLY, Orbit, Periodogram, Setting
 from nestcep.planets.report.detections import Detection
-from nestcep.planets.report.typical_fit import TypicalFit, sinusoid_fits
+from nestcep.planets.report.typical_fit import TypicalFit
 from nestcep.results import Listing, Panel, Trace
 
 # A row is wild at this many errors from the fit. A note names so many.
@@ -22,8 +23,9 @@ NEAR = 0.1
 # A step matches signals if it lowers χ² by this share of what they do. Those with fewer cycles than this may be its
 # parts.
 STEP_SHARE, STEP_CYCLES = 0.8, 8
-# An indicator matches a signal if a sinusoid within half a cycle over the baseline has this false-alarm probability.
-INDICATOR_ALARM, FEWEST_INDICATORS = 1e-3, 12
+# An indicator with so many values has up to so many periods, each with this false-alarm probability. It matches a
+# signal within half a cycle over the baseline of one, or within this share of it, since spots come and go.
+FEWEST_INDICATORS, INDICATOR_PEAKS, INDICATOR_ALARM, INDICATOR_SPREAD = 12, 4, 0.01, 0.02
 
 
 def instruments(fit: TypicalFit) -> list[dict[str, Any]]:
@@ -66,16 +68,18 @@ def show_instruments(found: list[dict[str, Any]], *, heavy_tails: bool) -> tuple
     return listing, [f"{len(wild)} row(s) are over {WILD:g} errors from the fit, at the times {times}. {effect}"]
 
 
-def residual_periodogram(fit: TypicalFit, planet: Orbit) -> tuple[dict[str, float], Panel]:
-    """The highest peak in what the likely signals leave, and the panel. The power is half the fall in χ².
+def _false_alarm(grid: Periodogram, time: np.ndarray, power: Any) -> Any:
+    """Baluev's (2008) bound on the chance of a peak of this power: W √z exp(−z), with W = f_max √(4π var t)."""
+    width = grid.frequencies[0] * np.sqrt(4 * np.pi * np.cov(time, aweights=grid.precision.diagonal))
+    return -np.expm1(-(width * np.sqrt(power) + 1) * np.exp(-power))
 
-    The false-alarm probability is Baluev's (2008) bound for known noise: W √z exp(−z), with W = f_max √(4π var t).
-    """
-    grid = Periodogram(fit.likelihood, planet, fit.precision)
+
+def residual_periodogram(fit: TypicalFit, planet: Orbit) -> tuple[dict[str, float], Panel]:
+    """The highest peak in what the likely signals leave, and the panel. The power is half the fall in χ²."""
+    grid, time = Periodogram(fit.likelihood, planet, fit.precision), fit.likelihood.time
     periods, power = 1 / grid.frequencies, grid.gains(grid.sums(fit.precision.weigh(fit.left[None]), 1))[0] / 2
-    width = grid.frequencies[0] * np.sqrt(4 * np.pi * np.cov(fit.likelihood.time, aweights=fit.precision.diagonal))
-    line, top = np.log(width / FALSE_ALARM) + np.log(np.log(width / FALSE_ALARM)) / 2, float(power.max())
-    alarm = -np.expm1(-(width * np.sqrt(top) + 1) * np.exp(-top))
+    top, line = float(power.max()), brentq(lambda z: _false_alarm(grid, time, z) - FALSE_ALARM, 1, 100)
+    alarm = _false_alarm(grid, time, top)
     starts = np.unique(
         np.searchsorted(periods, np.geomspace(periods[0], periods[-1], DRAWN)).clip(max=len(periods) - 1)
     )
@@ -111,39 +115,47 @@ def _best_step(fit: TypicalFit, curve: np.ndarray) -> str | None:
     return found
 
 
-def _indicator_matches(fit: TypicalFit, signal: Detection, values: np.ndarray) -> bool:
-    """Each instrument's values are replaced by the normal scores of their ranks, so a wild one does not count."""
+def _indicator_frequencies(fit: TypicalFit, planet: Orbit, values: np.ndarray) -> list[float]:
+    """The significant peaks of an indicator. Each is fitted before the next is sought, so that its aliases are not
+    taken for peaks. Each instrument's values are replaced by the normal scores of their ranks, to tame wild ones."""
     noise, known = fit.likelihood.noise, np.isfinite(values)
     scores, groups = np.zeros(len(values)), [known & (noise.instrument == i) for i in range(len(noise.instruments))]
     for own in groups:
         _, place, counts = np.unique(values[own], return_inverse=True, return_counts=True)
         scores[own] = ndtri((np.cumsum(counts) - counts / 2) / max(own.sum(), 1))[place]
-    if known.sum() < FEWEST_INDICATORS or not scores.any():
-        return False
+    if known.sum() < FEWEST_INDICATORS + len(groups) or not scores.any():
+        return []
     precision = Precision(known.astype(float), np.empty((len(values), 0))).freed(np.array(groups, float), 1e3)
-    frequencies = 1 / np.median(signal.values["period"]) + np.linspace(-0.5, 0.5, 7) / noise.baseline
-    pulls, grams = sinusoid_fits(noise.time, precision, scores, frequencies)
-    explained = np.sum(pulls * np.linalg.solve(grams, pulls[..., None])[..., 0], axis=1).max() / (
-        precision.weigh(scores) @ scores
-    )
-    # The seven frequencies are about three separate trials.
-    return bool(3 * max(1 - explained, 0) ** ((known.sum() - len(groups) - 2) / 2) < INDICATOR_ALARM)
+    found: list[float] = []
+    while len(found) < INDICATOR_PEAKS:
+        grid, pulled = Periodogram(fit.likelihood, planet, precision), precision.weigh(scores[None])
+        gains, freedom = grid.gains(grid.sums(pulled, 1))[0], known.sum() - precision.low_rank.shape[1] - 3
+        power = -freedom / 2 * np.log(max(1 - gains.max() / (pulled[0] @ scores), 1e-12))
+        if power <= 0 or _false_alarm(grid, noise.time, power) > INDICATOR_ALARM:
+            break
+        found.append(float(grid.frequencies[gains.argmax()]))
+        angles = 2 * np.pi * found[-1] * noise.time
+        precision = precision.freed(np.array([np.cos(angles), np.sin(angles)]), 1e3)
+    return found
 
 
-def match_signals(fit: TypicalFit, signals: list[Detection], indicators: Mapping[str, np.ndarray]) -> None:
-    """Add to each signal's "matches" what else could have made it. A transit vouches for its planet."""
+def match_signals(
+    fit: TypicalFit, signals: list[Detection], planet: Orbit, indicators: Mapping[str, np.ndarray]
+) -> None:
+    """Add to each signal's "matches" what else could have made it. A transit vouches for its planet. An indicator is
+    searched over the periods of a further `planet`."""
     noise = fit.likelihood.noise
     slow = [np.median(signal.values["period"]) > noise.baseline / STEP_CYCLES for signal in fit.signals]
     together = _best_step(fit, fit.curves[slow].sum(axis=0)) if sum(slow) > 1 else None
     for signal, curve, is_slow in zip(fit.signals, fit.curves, slow, strict=True):
         if (step := _best_step(fit, curve) or (is_slow and together)) and not signal.details.get("transiting"):
             signal.details["matches"].append(step)
+    ordered = {name: np.asarray(values, float)[noise.order] for name, values in indicators.items()}
+    peaks = {name: np.array(_indicator_frequencies(fit, planet, values)) for name, values in ordered.items()}
     for signal in (signal for signal in signals if not signal.details.get("transiting")):
-        active = [
-            name
-            for name, values in indicators.items()
-            if _indicator_matches(fit, signal, np.asarray(values, float)[noise.order])
-        ]
+        own = 1 / np.median(signal.values["period"])
+        reach = max(0.5 / noise.baseline, INDICATOR_SPREAD * own)
+        active = [name for name, frequencies in peaks.items() if (np.abs(frequencies - own) < reach).any()]
         signal.details["matches"] += _calendar(signal, noise.baseline) + [
             f"the activity indicator {name}" for name in active
         ]

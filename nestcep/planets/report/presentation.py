@@ -141,8 +141,8 @@ def present(
     detections = Detections(likelihoods, result, system.config)
     likely = [signal for signal in detections.planets if signal.probability > LIKELY]
     config, fit = system.config, TypicalFit.of(detections)
-    match_signals(fit, detections.planets + detections.drifts, {**system.indicators, **system.regressors})
     further = planet_orbits(config, detections.noise, len(config.transiting) + len(config.period_windows) + 1)[-1]
+    match_signals(fit, detections.planets + detections.drifts, further, {**system.indicators, **system.regressors})
     limits = detection_limits(detections, fit, further, ODDS_PER_PLANET, config)
     limits_table, limits_chart = show_limits(limits, detections, config)
     instruments_table, wild = show_instruments(scatters := instruments(fit), heavy_tails=config.heavy_tails)
