@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nestcep.comparison import AGREEMENT, disagreement, found_once
+from nestcep.comparison import AGREEMENT, found_once
 from nestcep.estimators import Estimate, ratio_of_sums
 from nestcep.orbits import OrbitChains, Run, States, find_windows
 
@@ -93,9 +93,6 @@ class Visits:
 
     def side_ratios(self, count: int, other: int) -> dict[str, Estimate]:
         return {name: self.ratio(count, other, side) for side, name in enumerate(SIDES)}
-
-    def sides_differ(self, count: int, other: int) -> list[str]:
-        return disagreement(self.side_ratios(count, other))
 
     @cached_property
     def signals(self) -> list[tuple[float, np.ndarray, float]]:
