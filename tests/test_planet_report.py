@@ -15,11 +15,11 @@ from nestcep import planets
 QUICK = {"seed": 1, "max_calls": 500_000}
 
 
-def test_a_planet_at_the_limit_is_found_and_one_at_half_of_it_is_not():
+def test_a_planet_at_the_limit_is_found_and_one_well_below_it_is_not():
     limits = planets.analyse(system(), **QUICK).as_dict()["detection_limits"]
     for cell, phase in (6, 0), (9, 2), (11, 4):
         period, size = limits["period"][cell], limits["semi_amplitude"][cell]
-        for share, found in (1.15, True), (0.5, False):
+        for share, found in (1, True), (0.43, False):
             star = system(lambda t, k=share * size, p=period, a=phase: k * np.sin(2 * np.pi * t / p + a))
             assert bool(signals(planets.analyse(star, **QUICK), 0.9)) == found
     # The Earth moves the Sun by 0.0895 m/s.

@@ -25,6 +25,9 @@ BINS_PER_DECADE, FREQUENCIES, PHASES = 6, 24, 8
 MULTIPLES = np.geomspace(2, 2000, 120)
 # At this level of its prior, e is the rms of e cos ω if the prior is Rayleigh. A circular orbit wastes that much prior.
 ECCENTRIC_LEVEL = 1 - np.exp(-0.5)
+# The odds ignore the planet's aliases, and spare planets that take up part of it. Without this factor on K, 60 of 72
+# injected planets were recovered.
+MARGIN = 1.15
 # No limit is below this quantile of the K of a doubtful signal at that period.
 DOUBTFUL_LEVEL = 0.99
 
@@ -61,7 +64,7 @@ def _least_found(fit: TypicalFit, planet: Orbit, log_odds: float, bins: np.ndarr
         log_occam -= np.log(np.sqrt(4 * np.pi * gain) * spread * (1 + 2 * gain * shape**2))
         shares = np.mean(gain + log_occam + log_odds > np.log(FOUND / (1 - FOUND)), axis=(1, 2))
         limits.append(sizes[np.argmax(shares >= RECOVERED)] if shares.max() >= RECOVERED else np.inf)
-    return np.array(limits)
+    return MARGIN * np.array(limits)
 
 
 def detection_limits(
