@@ -25,8 +25,8 @@ BINS_PER_DECADE, FREQUENCIES, PHASES = 6, 24, 8
 MULTIPLES = np.geomspace(2, 2000, 120)
 # At this level of its prior, e is the rms of e cos ω if the prior is Rayleigh. A circular orbit wastes that much prior.
 ECCENTRIC_LEVEL = 1 - np.exp(-0.5)
-# The odds ignore the planet's aliases, and spare planets that take up part of it. Without this factor on K, 60 of 72
-# injected planets were recovered.
+# The odds ignore the planet's aliases, and spare planets that take up part of it. This factor on K makes up for that
+# in injections (benchmarks/planet_calibration.py).
 MARGIN = 1.15
 # No limit is below this quantile of the K of a doubtful signal at that period.
 DOUBTFUL_LEVEL = 0.99
