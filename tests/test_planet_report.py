@@ -65,6 +65,13 @@ def test_the_residuals_show_a_planet_that_the_cap_leaves_out():
     assert result["instruments"][0]["scatter"] == pytest.approx(np.hypot(1.5, 4 / 2**0.5), rel=0.2)
 
 
+def test_a_ladder_with_a_lost_checkpoint_does_not_come_back_shorter(tmp_path):
+    star = system(lambda t: 9 * np.sin(t / 4), rows=30)
+    first = planets.analyse(star, checkpoint=tmp_path, **QUICK)
+    max(tmp_path.glob("*.h5"), key=lambda path: path.stat().st_size).unlink()
+    assert planets.analyse(star, checkpoint=tmp_path, **QUICK).probabilities == first.probabilities
+
+
 def write_star(folder, signal):
     folder.mkdir()
     series = system(signal, rows=40).velocities

@@ -1,6 +1,6 @@
 """From a user's keywords to the settings, workers and checkpoints of one call."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
@@ -37,22 +37,26 @@ class Session:
     precise: bool = False
 
     def keep(self, evidences: Sequence[Evidence], purpose: str) -> None:
-        """Keep some evidences that were made together. The first is written last, so `kept` finds all or none."""
-        for evidence in reversed(evidences if self.checkpoints else ()):
-            assert evidence.model and self.checkpoints
-            self.checkpoints.keep(
-                self.checkpoints.stem(evidence.model, purpose, self.settings), evidence.model, evidence
-            )
+        """Keep some evidences that were made together. Their names hold their number, so a missing one shows."""
+        if (store := self.checkpoints) is None:
+            return
+        for evidence in evidences:
+            assert evidence.model
+            store.keep(store.stem(evidence.model, purpose, len(evidences), self.settings), evidence.model, evidence)
 
-    def kept(self, models: Iterable[Model], purpose: str) -> list[Evidence]:
-        """What `keep` was given for the first of these models, if they have not changed."""
-        found: list[Evidence] = []
-        for model in models if self.checkpoints else ():
-            assert self.checkpoints
-            if not (evidence := self.checkpoints.load(self.checkpoints.stem(model, purpose, self.settings), model)):
-                break
-            found.append(replace(evidence, model=model))
-        return found
+    def kept(self, models: Sequence[Model], purpose: str) -> list[Evidence]:
+        """All that `keep` was given for the first of these models, or nothing if any is missing or has changed."""
+        if (store := self.checkpoints) is None:
+            return []
+        for size in range(1, len(models) + 1):
+            found = []
+            for model in models[:size]:
+                if (evidence := store.load(store.stem(model, purpose, size, self.settings), model)) is None:
+                    break
+                found.append(replace(evidence, model=model))
+            if len(found) == size:
+                return found
+        return []
 
     def sample(
         self,

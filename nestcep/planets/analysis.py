@@ -83,7 +83,7 @@ def analyse_in(session: Session, system: System) -> Comparison:
     scale *= max(0.05 / settings.target_error, 1) ** 2
     whole = system.config.max_planets is not None or system.config.dynamics == "nbody"
     purpose = repr((priors, whole, session.precise))
-    if evidences := session.kept((models[0][0] for models in rungs.values()), purpose):
+    if evidences := session.kept([models[0][0] for models in rungs.values()], purpose):
         session.runner.announce(system.name, f"{len(evidences)} model(s) kept from an earlier run")
     else:
         keplerians = {count: models[0] for count, models in rungs.items()}
