@@ -27,11 +27,11 @@ FAINT, WIDEST_START = 0.02, 2.0
 # A new orbit's frequency comes from these, in these shares: periodograms of what all the orbits leave, those of what
 # all but one leave, the orbits that the chains have had, and the prior.
 FREQUENCY_SHARES = np.array([0.45, 0.15, 0.25, 0.15])
-# A cell of frequency counts as visited by at most this share of the states.
-COMMON = 0.2
 # The first kind is made for so many states, at these β. The second is flattened to this gain in ln L, so that it has
 # weight at an orbit's aliases too.
 PERIODOGRAM_BETAS, RIVALS_GAIN = np.array([1.0, 0.9, 0.8, 0.5]), 14.0
+# A cell of frequency counts as visited by at most this share of the states.
+COMMON = 0.2
 # An orbit is clear if its K is this many times the error that it would have in white noise.
 CLEAR = 2.5
 # A chain that settles keeps up to so many states, at least so many sweeps apart. Patterns need the third number in all.
@@ -82,6 +82,11 @@ class OrbitChains:
 
     def __len__(self) -> int:
         return len(self.log_mass)
+
+    @property
+    def unstuck(self) -> np.ndarray:
+        """Which chains have a rough mass near the best one's."""
+        return self.log_mass > self.log_mass.max() - STUCK
 
     def restarted(self, states: States, rng: np.random.Generator) -> "OrbitChains":
         """New chains at these states, with the same proposals."""
@@ -164,13 +169,12 @@ class OrbitChains:
         self.noise_fit = fit_noise(
             some.noise, model.residuals(self.elements(some)), None if model.process else precision, self.rng
         )
-        first = sum(not orbit.exchangeable for orbit in model.orbits)
         least = CLEAR * np.sqrt(2 / precision.diagonal.sum()) if len(states.count) >= PATTERN_STATES else np.inf
         self.patterns = fit_patterns(
             states,
             np.arange(len(self)) if chain is None else chain,
             self.elements(states),
-            first,
+            model.first_exchangeable,
             float(least),
             model,
             self.rng,
@@ -234,9 +238,7 @@ class OrbitChains:
         self.calls += calls.sum(axis=0)
         if tuning:
             self.log_mass = np.mean(masses[blocks // 2 :], axis=0)
-            self.trust = np.sqrt(
-                np.square(tally.trust[:size][self.log_mass > self.log_mass.max() - STUCK]).mean(axis=0)
-            )
+            self.trust = np.sqrt(np.square(tally.trust[:size][self.unstuck]).mean(axis=0))
         weights = np.exp(np.where(self.log_weights > -np.inf, self.log_weights, 0))
         return Run(States.join(parts), np.tile(np.arange(size), len(parts)), visits[:size] / weights)
 
@@ -246,7 +248,7 @@ class OrbitChains:
         self.temper(temperatures)
         sweeps = max(int(min(sweeps, SETTLING_SHARE * self.affordable())), 1)
         run = self.run(sweeps, kept=min(sweeps // SETTLING_APART + 1, SETTLING_STATES))
-        good = (self.log_mass > self.log_mass.max() - STUCK)[run.chain]
+        good = self.unstuck[run.chain]
         self.temper(1)
         self.cull()
         states = States.join([run.states.take(good), *(own.states for own in earlier)])
@@ -255,7 +257,7 @@ class OrbitChains:
 
     def cull(self) -> None:
         """Restart the chains that are stuck from ones that are not."""
-        good = self.log_mass > self.log_mass.max() - STUCK
+        good = self.unstuck
         rows = np.where(good, np.arange(len(self)), self.rng.choice(np.flatnonzero(good), len(self)))
         self.states, self.log_mass = self.states.take(rows), self.log_mass[rows]
 

@@ -46,6 +46,11 @@ class OrbitModel:
         self.prior, self.orbit_priors = NamedPriors(self.priors), [NamedPriors(orbit.priors) for orbit in orbits]
         self.ndim, self.names = len(self.prior.names), self.prior.names
 
+    @property
+    def first_exchangeable(self) -> int:
+        """The number of orbits with priors of their own, which come before the others."""
+        return sum(not orbit.exchangeable for orbit in self.orbits)
+
     def settings(self, points: np.ndarray) -> np.ndarray:
         """The noise's settings (n, ·), fixed and sampled."""
         settings = np.tile(self.rows.settings, (len(points), 1))

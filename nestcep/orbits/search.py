@@ -63,7 +63,7 @@ def with_count(found: OrbitChains, states: States, count: int, rng: np.random.Ge
     is far below the best."""
     gaps = np.abs(states.count - count - 0.25)
     starts = found.in_order(states.take(rng.choice(np.flatnonzero(gaps == gaps.min()), CHAINS)))
-    first = sum(not orbit.exchangeable for orbit in found.model.orbits)
+    first = found.model.first_exchangeable
     chains, exact = found.restarted(starts, rng), starts.count[0] == count
     chains.allow(np.where(np.arange(len(found.log_weights)) == count, 0.0, -np.inf))
     # The strongest orbits are not always the best to keep.
@@ -89,7 +89,7 @@ def _try_eccentric(chains: OrbitChains, effort: int, *, anew: bool) -> bool:
     strongest. Returns whether that found something."""
     model, before, ranked = chains.model, chains.log_mass.max(), np.argsort(chains.log_mass)
     best, top = chains.in_order(chains.states.take(ranked[-1:])), np.flatnonzero(chains.log_weights > -np.inf)[-1]
-    fixed = min(sum(not orbit.exchangeable for orbit in model.orbits), best.count[0])
+    fixed = min(model.first_exchangeable, best.count[0])
     counts = {fixed, chains.rng.integers(fixed, best.count[0] + 1)} if anew else {best.count[0]}
     precision, worst = chains.precision(), iter(ranked)
     for best.count[0] in sorted(count for count in counts if count < top):

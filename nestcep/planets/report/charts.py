@@ -3,8 +3,8 @@
 import numpy as np
 
 from nestcep.orbits import orbit_velocities
-from nestcep.planets.report.detections import LIKELY, Detection, Detections
-from nestcep.planets.report.typical_fit import TypicalFit, thin
+from nestcep.planets.report.detections import LIKELY, Detection, Detections, thin
+from nestcep.planets.report.typical_fit import TypicalFit
 from nestcep.results import PHASES, Chart, Panel, Trace, band, points
 
 

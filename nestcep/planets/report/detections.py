@@ -20,13 +20,17 @@ SAMPLES = 8000
 # A peak in period counts towards a signal from the probability FAINTEST_PEAK. Signals are listed from FAINTEST_SIGNAL.
 FAINTEST_PEAK, FAINTEST_SIGNAL = 0.01, 0.1
 LIKELY = 0.5
-# Residuals are averaged over so many samples, or fewer where each needs a Gaussian process solved for many rows.
-RESIDUAL_SAMPLES, RESIDUAL_ROWS = 60, 6000
+# Curves are averaged over so many samples, or fewer where each needs a Gaussian process solved for many rows.
+CURVE_SAMPLES, RESIDUAL_ROWS = 60, 6000
 # ln of the Bayes factor from which a transiting planet's mass counts as measured: odds of 20.
 MEASURED = 3.0
 # The test of a transiting planet's mass skips the models that are less probable than this.
 FAINTEST_MODEL = 0.01
 UNITS = {"period": "d", "semi_amplitude": "m/s", "eccentricity": "", "minimum_mass": "M⊕", "semi_major_axis": "au"}
+
+
+def thin(rows: np.ndarray, size: int = CURVE_SAMPLES) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, size).astype(int)]
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,10 @@ class Detections:
 
     def noise_at(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean residuals over some samples, less any Gaussian process's prediction, and the errors with jitter."""
-        residuals, variances, size = [], [], RESIDUAL_SAMPLES
+        residuals, variances, size = [], [], CURVE_SAMPLES
         if self.origins[0][0].process:
             size = int(np.clip(RESIDUAL_ROWS / len(self.noise.time), 3, size))
-        for likelihood, point in (self.origins[row] for row in rows[np.linspace(0, len(rows) - 1, size).astype(int)]):
+        for likelihood, point in (self.origins[row] for row in thin(rows, size)):
             variances.append(white := likelihood.white_variances(likelihood.settings(point[None])[0]))
             left, spread = likelihood.leave_one_out(point[None])
             residuals.append(left[0] * white / spread[0])

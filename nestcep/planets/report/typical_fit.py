@@ -7,16 +7,10 @@ import numpy as np
 from nestcep.model import Precision
 from nestcep.orbits import Setting, orbit_velocities, student_trust
 from nestcep.planets.model.likelihood import Likelihood
-from nestcep.planets.report.detections import LIKELY, Detection, Detections
+from nestcep.planets.report.detections import LIKELY, Detection, Detections, thin
 
-# A signal's curve is the mean over so many samples.
-CURVE_SAMPLES = 60
 # The step of a finite difference, as a share of each element's width.
 NUDGE = 1e-4
-
-
-def thin(rows: np.ndarray, size: int = CURVE_SAMPLES) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, size).astype(int)]
 
 
 @dataclass(frozen=True)
