@@ -11,6 +11,7 @@ from test_planets import system
 
 import nestcep
 from nestcep import planets
+from nestcep.planets.analysis import count_priors, odds_of_another
 
 QUICK = {"seed": 1, "max_calls": 500_000}
 
@@ -107,3 +108,8 @@ def test_folders_make_a_catalogue_that_resumes(nestcep_command, tmp_path):
     assert nestcep.load(tmp_path / "out/host").presentation.extra["detection_limits"]["stellar_mass"] == 1
     mixed = nestcep_command("planets", "quiet", "quiet/first.txt")
     assert (mixed.returncode, "only folders" in mixed.stderr) == (2, True)
+
+
+def test_detection_limits_take_their_odds_from_the_prior_on_the_count():
+    priors = count_priors(planets.Config(count_prior=[8, 4, 1]))
+    assert [odds_of_another(priors, count) for count in range(3)] == [0.5, 0.25, 0.25]

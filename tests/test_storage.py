@@ -65,9 +65,10 @@ def test_format_version_2_still_opens(tmp_path):
     assert "unchecked" in result.report(tmp_path).read_text()
 
 
-def test_format_version_3_still_opens(tmp_path):
-    """The file is nestcep 0.3.0's result for toys.polynomial(1) and (2), with their samples cut to 200."""
-    result = nestcep.load(Path(__file__).parent / "data/result-v3.h5")
+@pytest.mark.parametrize("version", [3, 4])
+def test_format_versions_3_and_4_still_open(version, tmp_path):
+    """The files are results of 0.3.0 and 0.4.0 for toys.polynomial(1) and (2), with their samples cut to 200."""
+    result = nestcep.load(Path(__file__).parent / f"data/result-v{version}.h5")
     assert [e.log_z for e in result.values()] == pytest.approx([exact_log_z(1), exact_log_z(2)], abs=0.05)
     assert result.best.search_reach == pytest.approx(0.001)
     assert "verified" in result.report(tmp_path).read_text()

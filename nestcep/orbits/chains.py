@@ -5,16 +5,14 @@ from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 from scipy.special import log_ndtr
 
 from nestcep.errors import OutOfCalls
 from nestcep.mcmc import accepts
 from nestcep.model import Precision, locate
+from nestcep.orbits.births import PERIODOGRAM_BETAS, fit_frequencies
 from nestcep.orbits.model import OrbitModel
 from nestcep.orbits.orbit import ORBIT_SIZE
-from nestcep.orbits.periodogram import OrbitDensity, Periodogram
-from nestcep.orbits.sampler.jumps import Frequencies
 from nestcep.orbits.sampler.noise_moves import fit_noise
 from nestcep.orbits.sampler.patterns import fit_patterns
 from nestcep.orbits.sampler.priors import AMPLITUDE, ECCENTRICITY, LONGITUDE, OMEGA, PERIOD, tabulate
@@ -24,14 +22,6 @@ from nestcep.priors import from_cube
 
 # The ρ of an amplitude too small to matter, and the z of a noise setting beyond which no chain starts.
 FAINT, WIDEST_START = 0.02, 2.0
-# A new orbit's frequency comes from these, in these shares: periodograms of what all the orbits leave, those of what
-# all but one leave, the orbits that the chains have had, and the prior.
-FREQUENCY_SHARES = np.array([0.45, 0.15, 0.25, 0.15])
-# The first kind is made for so many states, at these β. The second is flattened to this gain in ln L, so that it has
-# weight at an orbit's aliases too.
-PERIODOGRAM_BETAS, RIVALS_GAIN = np.array([1.0, 0.9, 0.8, 0.5]), 14.0
-# A cell of frequency counts as visited by at most this share of the states.
-COMMON = 0.2
 # An orbit is clear if its K is this many times the error that it would have in white noise.
 CLEAR = 2.5
 # A chain that settles keeps up to so many states, at least so many sweeps apart. Patterns need the third number in all.
@@ -160,51 +150,15 @@ class OrbitChains:
     def retune(self, visited: States | None = None, chain: np.ndarray | None = None) -> None:
         """Fit the proposals to some `visited` states, each from its `chain`, or else to the present ones."""
         model, states, precision = self.model, visited or self.states, self.precision()
-        elements = self.elements(states.take(self.rng.choice(len(states.count), len(PERIODOGRAM_BETAS))))
-        left = model.residuals(elements)
-        rivals = model.residuals(elements[0] * (1 - np.eye(len(model.orbits))[:, :, None] * np.eye(ORBIT_SIZE)[1]))
-        some = states.take(
-            self.rng.permutation(len(states.count))[: min(NOISE_STATES, NOISE_NUMBERS // len(model.time))]
-        )
-        self.noise_fit = fit_noise(
-            some.noise, model.residuals(self.elements(some)), None if model.process else precision, self.rng
-        )
-        least = CLEAR * np.sqrt(2 / precision.diagonal.sum()) if len(states.count) >= PATTERN_STATES else np.inf
-        self.patterns = fit_patterns(
-            states,
-            np.arange(len(self)) if chain is None else chain,
-            self.elements(states),
-            model.first_exchangeable,
-            float(least),
-            model,
-            self.rng,
-        )
-        kinds, histograms, aliases = self.tables.of_orbit[:, PERIOD], {}, np.empty((0, 3))
-        for kind, slot in zip(*np.unique(kinds, return_index=True), strict=True):
-            grid, own = Periodogram(model, model.orbits[slot], precision), kinds == kind
-            had = states.orbits[own & (np.arange(len(kinds)) < states.count[:, None]), PERIOD]
-            cells = (grid.frequencies[0] - 1 / model.orbits[slot].period.from_normal(had, {})) / grid.step
-            counts = np.bincount(np.rint(cells).astype(int).clip(0, len(grid.masses) - 1), minlength=len(grid.masses))
-            # An orbit that every chain has needs no births, so the counts are cut off and flattened.
-            seen = np.sqrt(uniform_filter1d(np.minimum(counts, COMMON * len(states.count)), 3).clip(0))
-            present = own & (elements[0, :, 1] > 0)
-            parts = [
-                OrbitDensity(grid, left, PERIODOGRAM_BETAS).weights.mean(axis=0),
-                OrbitDensity(grid, rivals[present], 1.0, RIVALS_GAIN).weights.mean(axis=0)
-                if present.any()
-                else 0 * counts,
-                seen / max(seen.sum(), 1),
-                # Some is even in frequency, so that no cell rounds to nothing where the prior is thin.
-                grid.masses + 0.1 / len(counts),
-            ]
-            levels = np.append(0, np.cumsum(FREQUENCY_SHARES @ parts))
-            histograms[kind] = levels / levels[-1], grid.frequencies[0] + grid.step / 2, grid.step
-            aliases = grid.aliases(model.time)  # the last orbits have the widest range of periods
-        ends = dict(zip(histograms, np.cumsum([len(own[0]) for own in histograms.values()]), strict=True))
-        levels = np.concatenate([[], *(own[0] for own in histograms.values())])
-        spans = np.array([[ends[kind] - len(histograms[kind][0]), ends[kind]] for kind in kinds], int).reshape(-1, 2)
-        tops, steps = (np.array([histograms[kind][part] for kind in kinds], float) for part in (1, 2))
-        self.frequencies = Frequencies(levels, spans, tops, steps, aliases)
+        elements, size = self.elements(states), len(states.count)
+        examples = elements[self.rng.choice(size, len(PERIODOGRAM_BETAS))]
+        some = self.rng.permutation(size)[: min(NOISE_STATES, NOISE_NUMBERS // len(model.time))]
+        residuals = model.residuals(elements[some])
+        self.noise_fit = fit_noise(states.noise[some], residuals, None if model.process else precision, self.rng)
+        least = CLEAR * np.sqrt(2 / precision.diagonal.sum()) if size >= PATTERN_STATES else np.inf
+        chain = np.arange(len(self)) if chain is None else chain
+        self.patterns = fit_patterns(states, chain, elements, model.first_exchangeable, float(least), model, self.rng)
+        self.frequencies = fit_frequencies(model, self.tables.of_orbit[:, PERIOD], states, examples, precision)
 
     def affordable(self) -> float:
         """How many sweeps of every chain the calls that are left allow."""

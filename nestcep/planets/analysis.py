@@ -28,7 +28,7 @@ RANKED_COUNTS = 4
 CAPS = {"keplerian": 8, "nbody": 2}
 # The default budgets, in likelihood calls, of the chains over all counts (about two minutes) and of one count's own
 # evidence. A call takes as long as its rows and so many more would, so the budgets fall with the rows, to this share.
-CALLS, OVERHEAD_ROWS, LEAST_SHARE = (44_000_000, 8_000_000), 100, 0.1
+CALLS, OVERHEAD_ROWS, LEAST_SHARE = (44_000_000, 16_000_000), 100, 0.1
 # Where a call may factorise a whole covariance, they are this share of that.
 DENSE_SHARE = 0.25
 FEWEST_CALLS, INTERACTING_CALLS = 500_000, 3_000_000
@@ -67,6 +67,12 @@ def count_priors(config: Config) -> dict[int, float]:
     )
 
 
+def odds_of_another(priors: dict[int, float], count: int) -> float:
+    """The prior odds of one planet more than `count`. Past the cap, the last step's odds go on."""
+    count = min(count, max(priors) - 1)
+    return priors[count + 1] / priors[count] if count in priors else ODDS_PER_PLANET
+
+
 def family_of(system: System) -> Family:
     """The first counts, for a ranking."""
     noise, counts = Noise(system), list(count_priors(system.config))[:RANKED_COUNTS]
@@ -100,10 +106,12 @@ def analyse_in(session: Session, system: System) -> Comparison:
         (campaign := Campaign(replace(session, settings=budgeted), title=system.name)).add(interacting)
         fits |= campaign.finish().fits
     result = EvidenceComparison.of({name: fits[name] for name in weights}, weights, settings)
-    top, notes = result.marginal("n_planets").get(max(priors), [0])[0], []
+    counts = {count: probability for count, (probability, _) in result.marginal("n_planets").items()}
+    top, notes = counts.get(max(priors), 0), []
     if top >= TOP_PROBABILITY:
         notes.append(
             f"The highest count allowed still holds {top:.0%} of the probability. Raise --max-planets to look for more."
         )
     likelihoods = {model.name: likelihood for models in listed.values() for model, likelihood in models}
-    return replace(result, presentation=present(system, likelihoods, result, notes))
+    odds = odds_of_another(priors, max(counts, key=lambda count: counts[count]))
+    return replace(result, presentation=present(system, likelihoods, result, odds, notes))

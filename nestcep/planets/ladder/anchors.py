@@ -61,9 +61,9 @@ class Anchoring:
     def calls(self) -> int:
         return int(self.sampling.calls[self.count] + sum(target.calls for target in self.targets))
 
-    def _sample(self, sweeps: int, side: int) -> tuple[OrbitChains, tuple[States, np.ndarray]]:
+    def _sample(self, sweeps: int, coarse: bool, side: int) -> tuple[OrbitChains, tuple[States, np.ndarray]]:
         """Chains that keep to the count. They start from their side's orbits on the ladder, or go on from the last."""
-        chains, target, coarse = self.chains[side], self.targets[side], sweeps == COARSE_SWEEPS
+        chains, target = self.chains[side], self.targets[side]
         chains.calls, chains.max_calls = np.zeros_like(chains.calls), CHAIN_SHARE * target.remaining
         earlier = [Run(*self.states[side], np.empty(0))]
         if not self.fixed:
@@ -87,10 +87,10 @@ class Anchoring:
         estimates, problems = bridge.estimates(error, min(draws, target.remaining / 7), engine, rng)
         return {NAMES[name][side]: estimate for name, estimate in estimates.items()}, problems
 
-    def _round(self, error: float, sweeps: int, draws: int) -> None:
-        coarse = sweeps == COARSE_SWEEPS
+    def _round(self, error: float, sweeps: int, draws: int, *, coarse: bool = False) -> None:
         if sweeps:
-            self.chains, self.states = map(list, zip(*self.sampling.both(partial(self._sample, sweeps)), strict=True))
+            sampled = self.sampling.both(partial(self._sample, sweeps, coarse))
+            self.chains, self.states = map(list, zip(*sampled, strict=True))
             self.fixed = not coarse
         (first, problems), (second, _) = self.sampling.both(
             partial(self._bridge, AIM * np.sqrt(2) * error, draws, coarse)
@@ -109,7 +109,7 @@ class Anchoring:
     def is_below(self, ceiling: float) -> bool:
         """Whether a coarse run puts ln Z below a `ceiling`, even with five errors added. No Z is above the highest
         likelihood, which is under ndim above the best sample's. So a hopeless model needs no good estimate."""
-        self._round(1.0, COARSE_SWEEPS, 0)
+        self._round(1.0, COARSE_SWEEPS, 0, coarse=True)
         highest = max(states.log_l.max() for states, _ in self.states) + self.model.ndim
         log_z = max(self.rounds[-1].estimates[name].log_z for name in NAMES["bridge"])
         log_z = log_z if -np.inf < log_z < highest else highest - self.model.ndim

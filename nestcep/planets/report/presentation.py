@@ -23,7 +23,6 @@ from nestcep.planets.report.fit_checks import (
 )
 from nestcep.planets.report.limits import detection_limits, show_limits
 from nestcep.planets.report.typical_fit import TypicalFit
-from nestcep.planets.search.explorer import ODDS_PER_PLANET
 from nestcep.results import Corner, Listing, Presentation, Summary, with_error
 
 SYMBOLS = {
@@ -136,14 +135,15 @@ def _labels(noise: Noise) -> dict[str, list[str]]:
 
 
 def present(
-    system: System, likelihoods: Mapping[str, Likelihood], result: Comparison, notes: list[str]
+    system: System, likelihoods: Mapping[str, Likelihood], result: Comparison, odds: float, notes: list[str]
 ) -> Presentation:
+    """`odds` are the prior odds of one planet more than the most probable count."""
     detections = Detections(likelihoods, result, system.config)
     likely = [signal for signal in detections.planets if signal.probability > LIKELY]
     config, fit = system.config, TypicalFit.of(detections)
     further = planet_orbits(config, detections.noise, len(config.transiting) + len(config.period_windows) + 1)[-1]
     match_signals(fit, detections.planets + detections.drifts, further, {**system.indicators, **system.regressors})
-    limits = detection_limits(detections, fit, further, ODDS_PER_PLANET, config)
+    limits = detection_limits(detections, fit, further, odds, config)
     limits_table, limits_chart = show_limits(limits, detections, config)
     instruments_table, wild = show_instruments(scatters := instruments(fit), heavy_tails=config.heavy_tails)
     peak, periodogram = residual_periodogram(fit, further)
