@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from nestcep.errors import InputError, StorageError
+from nestcep.errors import InputError
 from nestcep.model import Model, Samples
 from nestcep.parallel.journal import Journal, digest, set_aside
+from nestcep.parallel.lock import locked
 from nestcep.results.evidence import Evidence, Trail
-from nestcep.results.files import write_atomically
+from nestcep.results.files import remove_temporaries, write_atomically
 from nestcep.results.hdf5 import decode, encode
 from nestcep.results.stored import evidence_from_tree, fit_to_tree
 from nestcep.version import __version__
@@ -51,15 +51,8 @@ class Checkpoints(ExitStack):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.folder, self.job = folder, uuid.uuid4().hex.encode()
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
-        except Timeout:
-            raise InputError(f"another job is writing to {folder}. Wait for it, or choose another folder.") from None
-        except NotImplementedError:
-            pass  # some cluster file systems have no locks; every write is still atomic
-        except OSError as error:
-            raise StorageError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+        self.enter_context(locked(folder))
+        remove_temporaries(folder)
         write_atomically(folder / "job", self.job)
 
     def __getstate__(self) -> dict[str, object]:
