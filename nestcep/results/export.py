@@ -1,19 +1,13 @@
 """Results as other packages' objects. Each package is imported only when it is asked for."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from nestcep.engines.run import NestedRun
 from nestcep.model import Model, Samples
-
-
-def _arviz() -> Any:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        return import_module("arviz")
+from nestcep.numerics.arviz_import import import_arviz
 
 
 def convergence(chains: Mapping[str, np.ndarray]) -> dict[str, dict[str, float]]:
@@ -22,7 +16,7 @@ def convergence(chains: Mapping[str, np.ndarray]) -> dict[str, dict[str, float]]
     R-hat is the larger of the rank-normalised one, which sees chains with different centres, and the folded one,
     which sees different widths (Vehtari et al. 2021).
     """
-    arviz = _arviz()
+    arviz = import_arviz()
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
             name: {"r_hat": float(arviz.rhat(draws, method="rank")), "ess": float(arviz.ess(draws))}
@@ -35,7 +29,8 @@ def to_arviz(samples: Samples, model: Model | None) -> Any:
     log_likelihood = None
     if model is not None and model.pointwise is not None:
         log_likelihood = {"data": model.pointwise(samples.columns(model.all_names))[None]}
-    return _arviz().from_dict({name: values[None] for name, values in samples.items()}, log_likelihood=log_likelihood)
+    posterior = {name: values[None] for name, values in samples.items()}
+    return import_arviz().from_dict(posterior, log_likelihood=log_likelihood)
 
 
 def to_anesthetic(run: NestedRun, names: Sequence[str]) -> Any:
