@@ -16,6 +16,10 @@ class StorageError(OSError):
     """A result cannot be written. The message says where, and what to do."""
 
 
+class WorkerError(RuntimeError):
+    """A task killed the process that ran it. The message says how, and what to try."""
+
+
 class Declined(ValueError):
     """An estimator cannot give a trustworthy answer here. The message says why."""
 

@@ -16,8 +16,9 @@ from nestcep.comparison.result import Comparison
 from nestcep.errors import InputError, unknown
 from nestcep.model import Model
 from nestcep.parallel import mpi
-from nestcep.parallel.checkpoints import Checkpoints, probes, run_journalled, same
-from nestcep.parallel.executors import SerialExecutor, local_processes
+from nestcep.parallel.agreement import require_same_command, require_same_inputs
+from nestcep.parallel.checkpoints import PROBES, Checkpoints, run_journalled
+from nestcep.parallel.executors import LocalProcesses, SerialExecutor
 from nestcep.parallel.runner import Runner
 from nestcep.results import Evidence
 from nestcep.verification.settings import Settings
@@ -102,10 +103,14 @@ def run_session(
     spread: str = "models",
     comm: Any = None,
     checkpoint: str | Path | None = None,
+    command_line: Sequence[str] | None = None,
     **options: Any,
 ) -> T:
-    """Call `work` with the session that the keywords of `compare` describe. Under MPI every rank gets the result,
-    once the ranks have shown that they hold the same `models`."""
+    """Call `work` with the session that the keywords of `compare` describe.
+
+    Under MPI only rank 0 calls it, and every rank gets the result. So the ranks must hold the same options, `models`
+    and variables that `work` uses, or for a command, the same `command_line`. If they do not, all raise `InputError`.
+    """
     known = [field.name for field in fields(Settings)]
     for name in options:
         if name not in known:
@@ -125,29 +130,34 @@ def run_session(
             checkpoints = None if checkpoint is None else stack.enter_context(Checkpoints(Path(checkpoint)))
             return work(Session(settings, runner, checkpoints, options.get("target_error") is not None))
 
+    def check_ranks() -> None:
+        if command_line is not None:
+            require_same_command(ranks, command_line)
+        else:
+            given = {name: options.get(name) for name in known}
+            require_same_inputs(ranks, {**given, "models": models, "the call": work})
+
     # The matrices are small, so threads only slow them, and change their rounding.
     with threadpool_limits(1):
         if (ranks := mpi.find_communicator(comm)) is not None:
-            identities = {model.name: model.fingerprint(probes(model)) for model in models}
-            result = mpi.run_on_ranks(ranks, coordinate, _agree, identities)
-            return replace(result, writes=False) if ranks.Get_rank() and isinstance(result, Comparison) else result  # type: ignore[return-value]
+            result = mpi.run_on_ranks(ranks, coordinate, check_ranks)
+            if not isinstance(result, Comparison):
+                return result
+            require_same_inputs(ranks, _in_posteriors(models, result))
+            return replace(result, writes=ranks.Get_rank() == 0)  # type: ignore[return-value]
         if jobs == 1:
             return coordinate(SerialExecutor(), 1)
-        processes: Any = local_processes(jobs)
-        try:
+        with LocalProcesses(jobs) as processes:
             return coordinate(processes, jobs)
-        finally:
-            processes.shutdown(kill_workers=True)
 
 
-def _agree(identities: list[dict[str, Any]]) -> None:
-    first = identities[0]
-    for rank, other in enumerate(identities):
-        if other.keys() != first.keys() or not all(same(first[name], other[name]) for name in first):
-            raise InputError(
-                f"ranks 0 and {rank} were given different models or data. Give every rank the same (seed any "
-                "simulated data), or pass comm=MPI.COMM_SELF to keep each rank's call to itself."
-            )
+def _in_posteriors(models: Sequence[Model], result: Comparison) -> dict[str, object]:
+    """Each model's values at a few posterior samples. Likelihoods that differ only near a narrow peak show it there."""
+    return {
+        f"the likelihood of {model.name!r}": model.fingerprint(z[:PROBES])
+        for model in models
+        if model.name in result and (z := result[model.name].samples.z) is not None
+    }
 
 
 def _progress(shown: bool) -> Progress:

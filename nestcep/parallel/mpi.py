@@ -15,10 +15,10 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from nestcep.errors import InputError
+from nestcep.parallel.launcher import launched_ranks
 from nestcep.parallel.send_once import Pickled, call_pickled
 
 T = TypeVar("T")
-LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 # On a larger job, rank 0 has enough to do handing out tasks.
 MAX_RANKS_WITH_WORKING_ROOT = 32
 ARRIVAL_SECONDS = 600
@@ -31,8 +31,7 @@ def find_communicator(comm: Any = None) -> Any:
     """The communicator to spread over, or None for a single process."""
     if comm is not None:
         return comm if comm.Get_size() > 1 else None
-    launched = next((int(os.environ[name]) for name in LAUNCHER_SIZES if name in os.environ), 1)
-    if launched == 1:
+    if (launched := launched_ranks()) == 1:
         return None
     try:
         from mpi4py import MPI
@@ -45,7 +44,8 @@ def find_communicator(comm: Any = None) -> Any:
         raise InputError(
             f"the launcher started {launched} ranks, but MPI sees {MPI.COMM_WORLD.Get_size()}. The launcher does not "
             f"match the library that mpi4py loaded ({MPI.get_vendor()[0]}). Use that library's mpiexec, or set "
-            "MPI4PY_LIBMPI to the launcher's libmpi."
+            "MPI4PY_LIBMPI to the launcher's libmpi. With srun, add --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH, "
+            "or -n 1 for a run without MPI."
         )
     return MPI.COMM_WORLD
 
@@ -123,15 +123,15 @@ def _meet(comm: Any) -> None:
         time.sleep(0.002)
 
 
-def run_on_ranks(comm: Any, work: Callable[[Executor, int], T], agree: Callable[[list[Any]], None], identity: Any) -> T:
+def run_on_ranks(comm: Any, work: Callable[[Executor, int], T], check: Callable[[], None]) -> T:
     """Rank 0 does the `work` with an executor over all ranks. Every rank gets its result, or its error.
 
-    `agree` sees each rank's `identity` first, and raises if they were not all asked for the same thing.
+    Every rank calls `check` first, once all have arrived.
     """
     from mpi4py.futures import MPICommExecutor
 
     _meet(comm)
-    agree(comm.allgather(identity))
+    check()
     result: Any = None
     failure: Exception | None = None
     interval = sys.getswitchinterval()
