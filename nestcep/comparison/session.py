@@ -1,6 +1,6 @@
 """From a user's keywords to the settings, workers and checkpoints of one call."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
@@ -134,8 +134,8 @@ def run_session(
         if command_line is not None:
             require_same_command(ranks, command_line)
         else:
-            given = {name: options.get(name) for name in known}
-            require_same_inputs(ranks, {**given, "models": models, "the call": work})
+            given = [(name, options.get(name)) for name in known]
+            require_same_inputs(ranks, [*given, ("models", models), ("the call", work)])
 
     # The matrices are small, so threads only slow them, and change their rounding.
     with threadpool_limits(1):
@@ -151,13 +151,11 @@ def run_session(
             return coordinate(processes, jobs)
 
 
-def _in_posteriors(models: Sequence[Model], result: Comparison) -> dict[str, object]:
+def _in_posteriors(models: Sequence[Model], result: Comparison) -> Iterator[tuple[str, object]]:
     """Each model's values at a few posterior samples. Likelihoods that differ only near a narrow peak show it there."""
-    return {
-        f"the likelihood of {model.name!r}": model.fingerprint(z[:PROBES])
-        for model in models
-        if model.name in result and (z := result[model.name].samples.z) is not None
-    }
+    for model in models:
+        if model.name in result and (z := result[model.name].samples.z) is not None:
+            yield f"the likelihood of {model.name!r}", model.fingerprint(z[:PROBES])
 
 
 def _progress(shown: bool) -> Progress:

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 from numbers import Number
 from types import ModuleType
@@ -31,30 +31,40 @@ Seen = dict[int, tuple[str, object]]
 
 def require_same_command(comm: Any, arguments: Sequence[str]) -> None:
     """Raise `InputError` on every rank unless all were given the same arguments, which lead to the same files."""
-    numbered = {f"argument {number}": argument for number, argument in enumerate(arguments, 1)}
-    if difference := _first_difference(comm, numbered | {"the number of arguments": len(arguments)}):
+    numbered = [(f"argument {number}", argument) for number, argument in enumerate(arguments, 1)]
+    if difference := _difference(comm, [*numbered, ("the number of arguments", len(arguments))]):
         raise InputError(f"the ranks were given different commands: {difference}. {FOR_A_COMMAND}")
 
 
-def require_same_inputs(comm: Any, inputs: Mapping[str, object]) -> None:
-    """Raise `InputError` on every rank unless all hold the same `inputs`, whose names appear in the message."""
-    if difference := _first_difference(comm, inputs):
+def require_same_inputs(comm: Any, inputs: Iterable[tuple[str, object]]) -> None:
+    """Raise `InputError` on every rank unless all hold the same `inputs`, each of which has a name for the message."""
+    if difference := _difference(comm, inputs):
         raise InputError(f"the ranks were given different models, data or options: {difference}. {FOR_A_SCRIPT}")
 
 
-def _first_difference(comm: Any, inputs: Mapping[str, object]) -> str:
+def _difference(comm: Any, inputs: Iterable[tuple[str, object]]) -> str:
     """In words, where the lowest rank that differs from rank 0 does so; or nothing. Every rank gets the same answer."""
     seen: Seen = {}
-    own = dict(fact for name, value in inputs.items() for fact in _facts(name, value, seen))
-    first, difference = comm.bcast(own if comm.Get_rank() == 0 else None), ""
-    # A fact that one rank lacks is a file that it cannot see, or a value that an object has not cached yet.
+    own, failure, rank = {}, None, comm.Get_rank()
+    try:
+        own = dict(fact for name, value in inputs for fact in _facts(name, value, seen))
+    except Exception as error:  # a likelihood raised, and the other ranks must not be left waiting
+        failure = error
+    first = comm.bcast(own if rank == 0 else None)
+    differences = comm.allgather(f"rank {rank} failed with {failure!r}" if failure else _compare(first, own, rank))
+    if failure:
+        raise failure
+    return next(filter(None, differences), "")
+
+
+def _compare(first: Mapping[str, Fact], own: Mapping[str, Fact], rank: int) -> str:
+    """A fact that one side lacks is passed over: it is a file that a rank cannot see, or a value not yet cached."""
     for place in first:
         if place in own and not _equal(first[place], own[place]):
-            difference = f"{place} differs between ranks 0 and {comm.Get_rank()}"
-            if np.ndim(own[place]) == 0 and len(values := f" ({first[place]} and {own[place]})") <= LONGEST_QUOTE:
-                difference += values
-            break
-    return next(filter(None, comm.allgather(difference)), "")
+            values = f" ({first[place]} and {own[place]})"
+            is_short = np.ndim(own[place]) == 0 and len(values) <= LONGEST_QUOTE
+            return f"{place} differs between ranks 0 and {rank}{values if is_short else ''}"
+    return ""
 
 
 def _equal(first: Fact, second: Fact) -> bool:
@@ -96,6 +106,8 @@ def _parts(place: str, value: Any) -> tuple[str, Mapping[str, Any]]:
         outline = f"{value.name!r} of {', '.join(value.all_names)}"
         values = value.fingerprint(probes(value))
         return outline, {f"{place}.labels": value.labels, f"the prior or likelihood of {place}": values}
+    if isinstance(value, list | tuple) and value and all(isinstance(item, Model) for item in value):
+        value = {model.name: model for model in value}  # their order has no effect on the result
     if isinstance(value, Mapping):
         return str(sorted(map(str, value))), {f"{place}[{key!r}]": part for key, part in value.items()}
     if isinstance(value, list | tuple | Set):

@@ -68,7 +68,9 @@ class LocalProcesses(Executor):
             with self.lock:
                 if self.shared is pool:
                     self.shared = self._open_pool(self.count)
-                    print("A worker process died. The tasks that were under way are run again.", file=sys.stderr)
+                    self.pools.discard(pool)
+                    pool.shutdown(wait=False)
+                    print("A worker process failed. The tasks that were under way are run again.", file=sys.stderr)
         with self.reruns:
             return self._run_alone(task)
 

@@ -1,6 +1,8 @@
 """Telling from the environment whether this process is one of several ranks, without starting MPI."""
 
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 # The variables in which Open MPI, MPICH, MVAPICH and Slurm give the number of ranks. Slurm's comes last, because an
@@ -19,14 +21,26 @@ def launched_ranks() -> int:
 
 
 def _is_from_interactive_shell() -> bool:
-    """Whether Slurm's variables describe the shell of `srun --pty bash`, in which a command runs only once.
+    """Whether Slurm's variables describe a prompt, as that of `srun -n 4 --pty bash`, and not ranks.
 
-    A batch job that is submitted from that shell inherits them, and runs only once too.
+    Only task 0 gets the terminal. The other tasks' shells find no input and end, so what is typed runs only once.
     """
     if "SLURM_PTY_PORT" not in os.environ or os.environ.get("SLURM_PROCID", "0") != "0":
         return False
     task = os.environ.get("SLURM_TASK_PID")
-    if task == str(os.getpid()) and os.isatty(0):
-        return False  # srun --pty started this program itself, as many times as it has tasks
-    # An srun that is typed in the shell passes SLURM_PTY_PORT on, but its tasks read from pipes.
-    return not Path(f"/proc/{task}/fd/0").is_fifo()
+    if Path(f"/proc/{task}/fd/0").is_fifo():
+        return False  # an srun that is typed at the prompt passes SLURM_PTY_PORT on, but its tasks read from pipes
+    if task == str(os.getpid()) and os.isatty(0) and not hasattr(sys, "ps1"):
+        return False  # srun --pty started this very program, and it is not Python's prompt
+    return not _another_task_runs()
+
+
+def _another_task_runs() -> bool:
+    """Whether a task other than 0 of this Slurm step is running on this node, as it is if --pty was given a script."""
+    step = {f"{name}={os.environ.get(name)}" for name in ("SLURM_JOB_ID", "SLURM_STEP_ID")}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # the process has ended, or is another user's
+            variables = set(os.fsdecode((process / "environ").read_bytes()).split("\0"))
+            if variables >= {*step, f"SLURM_TASK_PID={process.name}"} and "SLURM_PROCID=0" not in variables:
+                return True
+    return False
