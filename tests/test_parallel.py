@@ -3,14 +3,17 @@
 import json
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from test_planet_report import write_star as write_velocities
 from toys import polynomial, small_star, write_star
 
 import nestcep
@@ -76,6 +79,34 @@ def test_a_failing_model_is_named_and_the_others_finish(tmp_path):
     assert len(list(tmp_path.glob("*.h5"))) == 1
 
 
+def test_a_model_that_kills_its_worker_is_the_only_one_to_fail(tmp_path):
+    def crash(p):
+        if os.getpid() != parent:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 0.0
+
+    parent, healthy = os.getpid(), [polynomial(terms) for terms in range(1, 6)]
+    fatal = nestcep.Model("fatal", {"x": priors.Uniform(0, 1)}, crash)
+    with pytest.raises(RuntimeError, match="SIGKILL") as raised:
+        nestcep.compare([healthy[0], fatal, *healthy[1:]], checkpoint=tmp_path, jobs=2)
+    assert raised.value.__notes__ == ["This happened while verifying the model 'fatal'."]
+    assert len(list(tmp_path.glob("*.h5"))) == len(healthy)
+
+
+@pytest.mark.parametrize("spread", ["models", "points"])
+def test_a_worker_that_is_killed_once_does_not_change_the_result(spread, tmp_path):
+    def log_likelihood(p):
+        if os.getpid() != parent:
+            with suppress(FileExistsError):
+                (tmp_path / "killed").touch(exist_ok=False)
+                os.kill(os.getpid(), signal.SIGKILL)
+        return -50 * p[:, 0] ** 2
+
+    parent, model = os.getpid(), nestcep.Model("m", {"x": priors.Uniform(-5, 5)}, log_likelihood, vectorized=True)
+    assert nestcep.evidence(model, seed=1, jobs=2, spread=spread).log_z == nestcep.evidence(model, seed=1).log_z
+    assert (tmp_path / "killed").exists()
+
+
 def test_a_killed_job_resumes_on_more_ranks_with_the_serial_result(nestcep_command, tmp_path):
     star = write_star(small_star().star, tmp_path)
     serial = nestcep_command("cepheid", star, "--json", "--jobs", 1, "--out", "serial")
@@ -98,6 +129,17 @@ def test_a_catalogue_under_mpiexec_has_the_serial_results_and_files(nestcep_comm
     assert shared.stdout == serial.stdout
     for name in "catalogue.ecsv", "star-0/report.html", "star-1/report.html":
         assert (tmp_path / "out" / name).read_text() == (tmp_path / "serial" / name).read_text()
+
+
+def test_a_planet_catalogue_under_mpiexec_has_the_serial_results(nestcep_command, tmp_path):
+    write_velocities(tmp_path / "host", lambda t: 9 * np.sin(t / 4))
+    write_velocities(tmp_path / "quiet", lambda t: 0)
+    line = "planets", "host", "quiet", "--json", "--max-calls", 500_000
+    serial = nestcep_command(*line, "--jobs", 1, "--out", "serial")
+    shared = nestcep_command(*line, "--out", "out", launcher=(MPIEXEC, "-n", 2))
+    assert (shared.returncode, shared.stdout) == (serial.returncode, serial.stdout), shared.stderr
+    assert (tmp_path / "out/signals.ecsv").read_text() == (tmp_path / "serial/signals.ecsv").read_text()
+    assert "host" in (tmp_path / "out/signals.ecsv").read_text()
 
 
 def test_a_script_under_mpiexec(tmp_path):
