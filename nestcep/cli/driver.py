@@ -1,5 +1,6 @@
 """Running a command's analyses, and writing and printing their results."""
 
+import sys
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -68,7 +69,8 @@ def run(command: Command, *, out: Path | None, as_json: bool, quick: bool, jobs:
         except Exception as error:
             return report_error(error)
 
-    return run_session(work, jobs=1 if quick else jobs or cpu_count(), progress=True, **options)
+    jobs = 1 if quick else jobs or cpu_count()
+    return run_session(work, jobs=jobs, progress=True, command_line=sys.argv[1:], **options)
 
 
 def report_error(error: BaseException, prefix: str = "") -> int:

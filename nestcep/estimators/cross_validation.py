@@ -12,6 +12,7 @@ from nestcep.estimators.density_ratio import posterior_mean
 from nestcep.estimators.estimate import Estimate, Score
 from nestcep.estimators.posterior import Posterior, Seed, as_array
 from nestcep.model import Model, Target
+from nestcep.numerics.arviz_import import import_arviz
 from nestcep.numerics.weights import PARETO_LIMIT, log_sum, normalise
 from nestcep.priors import Normal
 
@@ -34,11 +35,9 @@ def psis_loo(model: Model, samples: Any) -> Score:
     `diagnostics["unreliable"]` counts the data whose Pareto k is above 0.7; `refit_loo` gets those right.
     """
     with warnings.catch_warnings(action="ignore"):
-        from arviz import psislw  # slow to import
-
         rows = as_array(samples, model.all_names)
         log_l = _pointwise(model)(rows).T
-        log_w, k = psislw(-log_l)
+        log_w, k = import_arviz().psislw(-log_l)
     elpd = np.array([log_sum(row) for row in log_w + log_l])
     # All terms come from the same samples, so their errors are summed sample by sample; repeats count together.
     influence = (np.exp(log_w + log_l - elpd[:, None]) - np.exp(log_w)).sum(axis=0)

@@ -10,7 +10,7 @@ from nestcep.engines.run import NestedRun
 from nestcep.estimators import Estimate, Score
 from nestcep.model import Samples
 from nestcep.results.evidence import Evidence, ModelFit, Round
-from nestcep.results.files import write_atomically
+from nestcep.results.files import write_files
 from nestcep.results.hdf5 import decode, encode
 from nestcep.results.model_average import ModelAverage
 from nestcep.results.presentation import Chart, Corner, Listing, Panel, Presentation, Trace
@@ -60,9 +60,9 @@ def save(result: ModelAverage, folder: Path) -> Path:
     path = folder / FILE_NAME
     if path.is_file() and (earlier := path.read_bytes()) != content:
         aside = next(p for n in count(1) if not (p := folder / f"result-earlier-{n}.h5").exists())
-        write_atomically(aside, earlier)
+        write_files({aside.name: earlier}, folder)
         print(f"{path} held a different result, which is kept as {aside.name}.", file=sys.stderr)
-    write_atomically(path, content)
+    write_files({FILE_NAME: content}, folder)
     return path
 
 
