@@ -31,6 +31,13 @@ def compare(
         The largest error of ln Z that counts as verified; 0.05 by default.
     max_calls
         The most likelihood calls for each model. One whose search it cuts short is `provisional` at best.
+    max_seconds
+        A limit on the time. The run then ends with each model's latest checked answer, as it does on Ctrl-C.
+    emulate
+        Whether to go by stages on an emulator, which gives a first checked answer from about 1,500 calls: True, False,
+        or the names of the models. By default it is on if a call takes a millisecond, or `max_calls` is 50,000 or less.
+    stages
+        For each model's name, the stage at which to stop. A stopped run stores it, so its settings repeat its result.
     checks
         More estimators and scores, or "all": "truncated", "geometric", "laplace", "thermodynamic",
         "stepping_stone", "savage_dickey", "criteria", "loo", and (only by name, being slow) "refit_loo" and
@@ -44,13 +51,13 @@ def compare(
     checkpoint
         A folder in which work is kept as it is done. The same call then resumes it. The seed defaults to 0.
     progress
-        Whether to show a progress bar on standard error.
+        Whether to show the progress on standard error. By default only a slow likelihood's is shown.
     """
 
     models = list(models)
 
     def work(session: Session) -> EvidenceComparison:
-        campaign = Campaign(session, grid=grid)
+        campaign = Campaign(session, grid=grid, emulating=True)
         campaign.add(models, model_priors)
         return campaign.finish()
 

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from nestcep.comparison.neighbours import NO_NEIGHBOUR, Neighbours, check_nests
+from nestcep.comparison.relay import Relay, duration
 from nestcep.comparison.result import EvidenceComparison
+from nestcep.comparison.routes import MOST_PARAMETERS, SLOW, choose_route
 from nestcep.comparison.session import Session
 from nestcep.errors import InputError, unknown
 from nestcep.estimators import Estimate
@@ -21,6 +23,12 @@ from nestcep.verification.rules import NEGLIGIBLE_ERRORS, NEGLIGIBLE_SHARE, disa
 from nestcep.verification.work import WITNESS_SHARE, History
 
 MAX_MODELS = 5000
+# The usual rounds take about so many calls for each parameter.
+USUAL_CALLS = 80_000
+NOT_EMULATED = (
+    f"emulate and max_seconds need a model with at most {MOST_PARAMETERS} parameters and no explorer of its own, and "
+    "max_seconds needs the emulator on. Limit the model {name!r} by max_calls instead."
+)
 SPENT = (
     "A nested model shows that this one must be sampled again, but its budget is spent. A mode may be missing, so ln Z "
     "is a lower bound. Raise max_calls (--max-calls)."
@@ -30,10 +38,11 @@ SPENT = (
 class Campaign:
     """A comparison in progress. Models can be added to it in turns, as a ladder or a grid grows.
 
-    In a `grid`, effort follows probability; otherwise every model is verified.
+    In a `grid`, effort follows probability; otherwise every model is verified. With `emulating`, slow models go by
+    stages on an emulator. The applications, whose likelihoods are quick and have searches of their own, leave it off.
     """
 
-    def __init__(self, session: Session, *, grid: bool = False, title: str = "") -> None:
+    def __init__(self, session: Session, *, grid: bool = False, title: str = "", emulating: bool = False) -> None:
         self.session, self.settings, self.grid, self.title = session, session.settings, grid, title
         self.models: dict[str, Model] = {}
         self.weights: dict[str, float] = {}
@@ -42,6 +51,9 @@ class Campaign:
         self.sampled: dict[str, Evidence] = {}
         self.histories: dict[str, History] = {}
         self.neighbours = Neighbours(self.settings)
+        self.emulating, self.emulated = emulating, list[str]()
+        # The number of stages of each emulated model that was stopped before its end.
+        self.stopped: dict[str, int] = {}
 
     def add(
         self, models: Sequence[Model], weights: Mapping[str, float] | None = None, ahead: Sequence[Model] = ()
@@ -62,20 +74,35 @@ class Campaign:
                 raise InputError(f"model_priors needs a positive number for {name!r}.")
         self.models |= dict(zip(names, models, strict=True))
         check_nests(self.models)
+        for model in models if self.emulating else ():
+            self._choose_route(model)
         if wanted := [model for model in models if model.name not in self.sampled]:
             spare = [model for model in ahead if model.name not in self.sampled]
             wanted += spare[: max(self.session.runner.workers - len(wanted), 0)]
             self.sampled |= self._sample(survey if self.grid else verify, wanted)
         self.evidences |= {name: self.sampled.pop(name) for name in names}
 
+    def _choose_route(self, model: Model) -> None:
+        session, limited = self.session, self.session.deadline < np.inf
+        route = choose_route(model, self.settings, session.checkpoints, timed_run=limited)
+        self.neighbours.calls[model.name] = route.calls
+        if route.emulated:
+            self.emulated.append(model.name)
+        elif limited or self.settings.emulates(model.name):
+            raise InputError(NOT_EMULATED.format(name=model.name))
+        elif route.seconds >= SLOW:
+            calls = min(USUAL_CALLS * model.ndim, self.settings.max_calls or np.inf)
+            text = f"A call takes {duration(route.seconds)}, so a verdict needs about {duration(calls * route.seconds)}"
+            session.tell(model.name, f"{text} of one core. Set max_calls to end sooner.", unasked=True)
+
     def finish(self) -> EvidenceComparison:
         """Verify every model that is not negligible, and check each against its nested neighbours."""
         escalated: set[str] = set()
         while True:
-            if pending := self._not_negligible() or self._follow_hints():
+            if pending := self._not_negligible() or ([] if self.stopped else self._follow_hints()):
                 self._verify(pending)
                 continue
-            found = self.neighbours.estimates(self.evidences)
+            found = {} if self.stopped else self.neighbours.estimates(self.evidences)
             at_odds = {
                 name: (estimate, neighbour)
                 for name, (estimate, neighbour) in found.items()
@@ -100,7 +127,11 @@ class Campaign:
         return self.so_far()
 
     def so_far(self) -> EvidenceComparison:
-        return EvidenceComparison.of(self.evidences, self.weights, self.settings)
+        """Its settings hold what was decided by the clock, so that they give the same result again."""
+        settings = replace(
+            self.settings, emulate=self.emulated if self.emulating else None, stages=self.stopped or None
+        )
+        return EvidenceComparison.of(self.evidences, self.weights, settings)
 
     def _note(self, name: str, **changes: Any) -> None:
         self.histories[name] = replace(self.histories.get(name, History()), **changes)
@@ -126,7 +157,11 @@ class Campaign:
         for model in models:
             self._note(model.name, calls=self.neighbours.calls.get(model.name, 0))
         doing = "surveying" if function is survey else "verifying"
-        evidences = self.session.sample(function, models, self.title, doing, self.histories)
+        usual = [model for model in models if model.name not in self.emulated]
+        evidences = self.session.sample(function, usual, self.title, doing, self.histories)
+        relay = Relay(self.session, [model for model in models if model.name in self.emulated], self.histories)
+        evidences |= relay.run()
+        self.stopped |= {name: relay.stages[name] for name in relay.stopped}
         self.neighbours.calls |= {name: evidence.calls for name, evidence in evidences.items()}
         return evidences
 

@@ -1,5 +1,8 @@
 """From a user's keywords to the settings, workers and checkpoints of one call."""
 
+import math
+import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
@@ -25,17 +28,28 @@ from nestcep.verification.settings import Settings
 from nestcep.verification.work import History
 
 T = TypeVar("T")
+SESSION_OPTIONS = "jobs", "progress", "max_seconds", "spread", "comm", "checkpoint"
 SPREADS = ("models", "points")
 
 
 @dataclass(frozen=True)
 class Session:
-    """`precise` is whether the user gave a target error, and so wants it of every model."""
+    """`precise` is whether the user gave a target error, and so wants it of every model. `progress` is the user's
+    keyword, and `deadline` is the time on the monotonic clock at which emulated models stop."""
 
     settings: Settings
     runner: Runner
     checkpoints: Checkpoints | None = None
     precise: bool = False
+    progress: bool | None = None
+    deadline: float = math.inf
+
+    def tell(self, title: str, text: str, *, unasked: bool) -> None:
+        """Show a line of progress. One that the user needs is shown `unasked` too, unless progress was turned off."""
+        if self.progress:
+            self.runner.announce(title, text)
+        elif unasked and self.progress is None:
+            print(f"{title}: {text}", file=sys.stderr, flush=True)
 
     def keep(self, evidences: Sequence[Evidence], purpose: str) -> None:
         """Keep some evidences that were made together. Their names hold their number, so a missing one shows."""
@@ -99,7 +113,8 @@ def run_session(
     models: Sequence[Model] = (),
     *,
     jobs: int = 1,
-    progress: bool = False,
+    progress: bool | None = None,
+    max_seconds: float | None = None,
     spread: str = "models",
     comm: Any = None,
     checkpoint: str | Path | None = None,
@@ -114,21 +129,26 @@ def run_session(
     known = [field.name for field in fields(Settings)]
     for name in options:
         if name not in known:
-            raise InputError(unknown("option", name, [*known, "jobs", "progress", "spread", "comm", "checkpoint"]))
+            raise InputError(unknown("option", name, [*known, *SESSION_OPTIONS]))
     if spread not in SPREADS:
         raise InputError(unknown("spread", spread, SPREADS))
     if not jobs >= 1:
         raise InputError(f"jobs must be 1 or more, not {jobs!r}.")
+    if max_seconds is not None and not (models and max_seconds > 0):
+        raise InputError("max_seconds must be positive, and is only for nestcep.evidence and nestcep.compare.")
+    deadline = time.monotonic() + (max_seconds or math.inf)
     if checkpoint is not None and options.get("seed") is None:
         options["seed"] = 0  # a drawn seed could never resume
     settings = Settings.of(**options)
 
     def coordinate(executor: Executor, workers: int) -> T:
         with ExitStack() as stack:
-            bar = stack.enter_context(_progress(progress))
+            bar = stack.enter_context(_progress(bool(progress)))
             runner = Runner(executor, workers, bar, spread_points=spread == "points")
             checkpoints = None if checkpoint is None else stack.enter_context(Checkpoints(Path(checkpoint)))
-            return work(Session(settings, runner, checkpoints, options.get("target_error") is not None))
+            return work(
+                Session(settings, runner, checkpoints, options.get("target_error") is not None, progress, deadline)
+            )
 
     def check_ranks() -> None:
         if command_line is not None:

@@ -1,6 +1,7 @@
 """What an estimator returns."""
 
 from dataclasses import dataclass, field
+from math import hypot
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,10 @@ class Estimate:
     log_z: float
     log_z_err: float
     diagnostics: dict[str, float] = field(default_factory=dict)
+
+    def plus(self, other: "Estimate") -> "Estimate":
+        """This estimate with an independent one added, such as ln of a ratio."""
+        return Estimate(self.log_z + other.log_z, hypot(self.log_z_err, other.log_z_err), self.diagnostics)
 
     def __str__(self) -> str:
         return f"{self.log_z:.3f} ± {self.log_z_err:.3f}"

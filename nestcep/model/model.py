@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nestcep.errors import InputError, LikelihoodError, unknown
-from nestcep.model.joint_prior import Batched, CubeTransform, NamedPriors
+from nestcep.model.joint_prior import Batched, CubeTransform, NamedPriors, locate
 from nestcep.model.linear import LinearGaussian
 from nestcep.model.tuning import Tuning
 from nestcep.priors import from_cube
@@ -223,6 +223,11 @@ class Model:
         if parameter not in self.names:
             raise InputError(f"model {self.name!r}: {unknown('parameter', parameter, self.names)}")
         return self.names.index(parameter)
+
+    def located_starts(self) -> list[np.ndarray]:
+        """`starts` and `check_starts` as points z (k, ndim), with k = 0 for a set that was not given."""
+        given = [np.reshape([] if x is None else x, (-1, self.ndim)) for x in (self.starts, self.check_starts)]
+        return [locate(self.prior, theta, np.zeros(theta.shape)) if len(theta) else theta for theta in given]
 
     def prior_transform(self, u: np.ndarray) -> np.ndarray:
         """Parameters at points of the unit cube, (ndim,) or (n, ndim)."""

@@ -1,8 +1,9 @@
 """Finished models, kept as they end, so that running the same thing again resumes it."""
 
+import sys
 import uuid
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 
 from nestcep.errors import InputError
 from nestcep.model import Model, Samples
-from nestcep.parallel.journal import Journal, digest, set_aside
+from nestcep.parallel.journal import MAX_WITNESSES, Journal, digest, set_aside
 from nestcep.parallel.lock import locked
 from nestcep.results.evidence import Evidence, Trail
 from nestcep.results.files import remove_temporaries, write_atomically
@@ -71,6 +72,14 @@ class Checkpoints(ExitStack):
         identity = (model.name, model.labels, model.all_names, model.periodic, model.n_data, model.prior.describe())
         return self.folder / digest(repr((__version__, *identity, *task)), numbers)
 
+    def remembered(self, stem: Path, measure: Callable[[], float]) -> float:
+        """A number as it was first measured in this folder."""
+        try:
+            return float(stem.with_suffix(".txt").read_text())
+        except (OSError, ValueError):
+            write_atomically(stem.with_suffix(".txt"), repr(number := measure()).encode())
+            return number
+
     def load(self, stem: Path, model: Model) -> Evidence | None:
         """The finished model, if its functions still give what they gave over its posterior."""
         if not (path := stem.with_suffix(".h5")).exists():
@@ -100,17 +109,28 @@ class Checkpoints(ExitStack):
             page.unlink()
 
 
-def run_journalled(checkpoints: Checkpoints, task: Callable[[Model], Any], stem: Path, model: Model) -> Any:
-    """Run a task on a model whose likelihood values are saved as it goes, if this process can see the folder."""
-    if not checkpoints.is_visible():
-        return task(model)
+@contextmanager
+def journalled(model: Model, stem: Path, witnesses: int = MAX_WITNESSES, *, keep: bool = False) -> Iterator[Model]:
+    """The model with its likelihood values saved as they come, and answered from the record where they can be.
+
+    Up to so many `witnesses` are called again, to see that the record still holds. Its last page is saved if the
+    work is stopped, or if the record is to `keep` for later runs.
+    """
 
     def still_holds(theta: np.ndarray, log_l: np.ndarray) -> bool:
         return same(model.log_likelihood(theta, on_wall=True), model.checked(log_l, theta, on_wall=True))
 
-    journal = Journal(stem, model.ndim, still_holds)
+    journal = Journal(stem, model.ndim, still_holds, witnesses)
     try:
-        return task(model.through(partial(journal.recording, divisible=not model.vectorized)))
-    except (KeyboardInterrupt, SystemExit):
-        journal.save()
-        raise
+        yield model.through(partial(journal.recording, divisible=not model.vectorized))
+    finally:
+        if keep or sys.exception():
+            journal.save()
+
+
+def run_journalled(checkpoints: Checkpoints, task: Callable[[Model], Any], stem: Path, model: Model) -> Any:
+    """Run a task on a `journalled` model, if this process can see the folder."""
+    if not checkpoints.is_visible():
+        return task(model)
+    with journalled(model, stem) as recorded:
+        return task(recorded)

@@ -41,10 +41,13 @@ class Journal:
     """Values by the digest of the batch that they belong to, in files `stem`.*.h5 that are only ever added to.
 
     A batch of a function that takes points one by one can be saved part-way, however slow that function is.
-    Each file also holds some of its points with their ln L, which `still_holds` tries on the function as it is now.
+    Each file also holds some of its points with their ln L. Up to so many are `tried` by `still_holds`, on the function
+    as it is now.
     """
 
-    def __init__(self, stem: Path, ndim: int, still_holds: Callable[[np.ndarray, np.ndarray], bool]) -> None:
+    def __init__(
+        self, stem: Path, ndim: int, still_holds: Callable[[np.ndarray, np.ndarray], bool], tried: int
+    ) -> None:
         self.stem, self.ndim = stem, ndim
         self.known: dict[tuple[str, int], Any] = {}
         self.unsaved: list[dict[str, Any]] = []
@@ -58,7 +61,7 @@ class Journal:
                 pages.append(decode(KIND, path))
             except InputError as error:
                 set_aside(path, error)
-        rows = _spaced([page["witnesses"] for page in pages if len(page["witnesses"])], MAX_WITNESSES)
+        rows = _spaced([page["witnesses"] for page in pages if len(page["witnesses"])], tried)
         if len(rows) and not still_holds(rows[:, :-1], rows[:, -1]):
             for path in paths:
                 path.unlink(missing_ok=True)
@@ -71,7 +74,7 @@ class Journal:
         def recorded(*arrays: np.ndarray) -> Any:
             batch, first, parts = digest(*arrays), 0, []
             while first < len(arrays[0]):
-                values = self.known.pop((batch, first), None)
+                values = self.known.get((batch, first))
                 if values is None:
                     rows = slice(first, first + self.step if divisible else None)
                     values = self._evaluate(function, [array[rows] for array in arrays])

@@ -23,7 +23,10 @@ class Runner:
 
     def __init__(self, executor: Executor, workers: int, progress: Progress, *, spread_points: bool = False) -> None:
         self.progress = progress
-        self.spread = partial(Spread, executor, workers) if spread_points and workers > 1 else None
+        # `spread_anyway` is for work that stays in this process, whatever `spread_points` says.
+        self.processes = workers
+        self.spread_anyway: Callable[..., Any] = partial(Spread, executor, workers) if workers > 1 else lambda f: f
+        self.spread = self.spread_anyway if spread_points and workers > 1 else None
         self.executor, self.workers = (SerialExecutor(), 1) if self.spread else (executor, workers)
 
     def announce(self, title: str, text: str) -> None:

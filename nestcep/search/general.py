@@ -7,7 +7,7 @@ import numpy as np
 from nestcep.densities import Guide
 from nestcep.errors import OutOfCalls
 from nestcep.mcmc import draw_possible
-from nestcep.model import Target, locate
+from nestcep.model import Target
 from nestcep.search import scans
 from nestcep.search.interface import SIDES, Search
 from nestcep.search.landscape import HEAVY, MANY_PEAKS, MAX_PEAKS, UNOWNED, reached_by
@@ -66,6 +66,12 @@ class GeneralSearch(Search):
     def reach(self) -> float:
         return min(3 * min(self.possible_share / RARELY_POSSIBLE, 1) / max(self.climbs, 1e-9), 1.0)
 
+    @property
+    def calls_to_go(self) -> float:
+        """About how many more calls the search needs before it has no doubts, if the likelihood is not rugged."""
+        population = CALLS_PER_WALKER * (self.target.ndim + 1) * (FEWEST_WALKERS + 2 * self.target.ndim)
+        return max(FEWEST_CLIMBS - self.climbs, 0) * self._climb_cost + 2 * population * (not self._populations_ended())
+
     def survey(self) -> list[str]:
         """A model whose mode is missed may be dismissed as negligible, so only one with `starts` gets few climbs."""
         self._follow_starts()
@@ -81,7 +87,7 @@ class GeneralSearch(Search):
     def deepen(self, effort: int) -> None:
         """Climb, scan, run the populations, and climb again. Under a budget, earlier steps get their calls first."""
         self._effort, self._populations = effort, []
-        if not len(self.landscape.ends):
+        if not self.given:
             self._follow_starts()
         self._climb_to(EARLY_CLIMBS, EARLY_CLIMB_SHARE)
         self._scan(EARLY_SCAN_SHARE)
@@ -131,11 +137,9 @@ class GeneralSearch(Search):
         return doubts
 
     def _follow_starts(self) -> None:
-        model = self.target.model
-        for side, theta in zip(SIDES, (model.starts, model.check_starts), strict=True):
-            if theta is not None:
-                theta = np.reshape(theta, (-1, model.ndim))
-                self.given.append(self.follow(locate(model.prior, theta, np.zeros(theta.shape)), side))
+        for side, z in zip(SIDES, self.target.model.located_starts(), strict=True):
+            if len(z):
+                self.given.append(self.follow(z, side))
 
     @property
     def _climb_cost(self) -> float:

@@ -172,7 +172,7 @@ class Landscape:
         try_neck = sum(abs(peak.height - height) < 1 for height in self._neck_heights) < MAX_NECKS
         followed = follow_neck(self.target, peak, self.rng) if try_neck else peak
         if heaviest := followed.log_mass > self._symmetry_mass + 1:
-            symmetry = find_symmetry(self.target, followed, self.rng)
+            symmetry = find_symmetry(self.target, followed.shape, followed.warp, self.rng)
         larger = symmetry.cube_size and symmetry.log_copies >= self.symmetry.log_copies
         holds = larger and self._symmetry_holds(symmetry, 0)
         # Nothing is noted until here, so a hint that the budget cut short is followed again.

@@ -5,9 +5,9 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
+from nestcep.densities import Mixture, Warp
 from nestcep.densities.symmetry import Labels, Symmetry
 from nestcep.model import Target
-from nestcep.search.peaks import Peak
 
 Columns = tuple[int, ...]
 # An image that lies this many standard deviations from a peak is another peak. A nearer one needs no folding.
@@ -22,10 +22,10 @@ def same_values(log_l: np.ndarray, images: np.ndarray) -> np.ndarray:
     return np.abs(images - log_l) < SAME * np.minimum(1 + np.abs(log_l), 1000) + 1e-12 * np.abs(log_l)
 
 
-def find_symmetry(target: Target, peak: Peak, rng: np.random.Generator) -> Symmetry:
-    """The symmetries of the likelihood that carry this peak to another place."""
-    main = int(peak.shape.weights.argmax())
-    top, root = peak.warp.backward(peak.shape.means)[main], peak.shape.roots[main]
+def find_symmetry(target: Target, shape: Mixture, warp: Warp, rng: np.random.Generator) -> Symmetry:
+    """The symmetries of the likelihood that carry a peak, which has this shape after the warp, to another place."""
+    main = int(shape.weights.argmax())
+    top, root = warp.backward(shape.means)[main], shape.roots[main]
     # The peak may be its own image by chance, so a symmetry must also hold at points scattered about it.
     points = top + rng.standard_normal((TEST_POINTS, target.ndim)) @ root.T / 2
     log_l = target.log_l(points)
@@ -42,7 +42,7 @@ def find_symmetry(target: Target, peak: Peak, rng: np.random.Generator) -> Symme
         return np.isin(np.arange(len(orders)), rows)
 
     def moving(images: np.ndarray) -> np.ndarray:
-        return peak.shape.squared_radii(peak.warp.forward(images)[0]).min(axis=0) > APART**2
+        return shape.squared_radii(warp.forward(images)[0]).min(axis=0) > APART**2
 
     flips = 1 - 2 * np.eye(target.ndim)
     mirrors = holding(np.tile(np.arange(target.ndim), (target.ndim, 1)), flips)

@@ -9,9 +9,7 @@ from nestcep.engines.guided import run_guided
 from nestcep.engines.run import NestedRun
 from nestcep.estimators import Estimate, nested
 from nestcep.estimators.importance_sampling import MAX_DRAWS, collapse_cost, draws_needed, mean_weight
-from nestcep.model.joint_prior import CubeTransform
-from nestcep.model.target import Z_WALL, Draws
-from nestcep.numerics.weights import normalise
+from nestcep.model.target import Draws
 from nestcep.verification import plan, rules
 from nestcep.verification.batch import Batch
 from nestcep.verification.drift import CALLS_PER_CHAIN, Drift, run_chains
@@ -102,8 +100,6 @@ def final_test(work: Work, guides: list[Density], effort: int, first_call: int, 
     unexplained = max((batch.unexplained(draws, both) for draws in earlier), default=0.0)
     adopted = replace(adopted, log_z_err=float(np.hypot(adopted.log_z_err, unexplained / 2)))
     problems = rules.integral_problems(adopted, estimates, work.settings.target_error)
-    problems += rules.drifted(drift) + rules.unfinished(run)
-    if isinstance(target.model.prior, CubeTransform) and not batch.is_empty:
-        problems += rules.beyond_the_cube(normalise(batch.pooled.log_w) @ (batch.pooled.z.max(axis=1) > Z_WALL))
+    problems += rules.drifted(drift) + rules.unfinished(run) + rules.beyond_the_cube(target, batch.pooled)
     found_once = frozen.found_once if guides[0] is guides[1] else float(unreached.max())
     return FinalTest(guides, batch, run, drift, estimates, adopted, problems, found_once)

@@ -7,7 +7,7 @@ from nestcep.model import Model, Samples, Target
 from nestcep.results.evidence import NEGLIGIBLE, PROVISIONAL, UNVERIFIED, VERIFIED, Evidence, Round, Trail
 from nestcep.verification import rules
 from nestcep.verification.checks import PLAIN, run_estimators, run_scores
-from nestcep.verification.procedure import LOWER_BOUND, MORE_CALLS
+from nestcep.verification.conclusion import LOWER_BOUND, MORE_CALLS
 from nestcep.verification.settings import Settings
 
 WITNESSES = 60

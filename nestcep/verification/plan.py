@@ -20,10 +20,15 @@ LEAST_EXTENSION = 0.03
 SPENT = 1 / 3
 
 
+def calls_for_an_integral(ndim: int) -> float:
+    """What two guides and their final test need."""
+    return 8000 + 800 * ndim
+
+
 def search_calls(remaining: float, ndim: int) -> float:
     """What a round's search may take. The rest is for the integral: a quarter, but no more than it could well use,
     and no less than it needs unless that would leave the search under two fifths."""
-    needed, ample = 8000 + 800 * ndim, 200_000 + 20_000 * ndim
+    needed, ample = calls_for_an_integral(ndim), 200_000 + 20_000 * ndim
     return remaining - float(np.clip(remaining / 4, min(0.6 * remaining, needed), ample))
 
 

@@ -11,13 +11,14 @@ from nestcep.errors import Declined
 from nestcep.estimators import Estimate
 from nestcep.model import Draws, Model
 from nestcep.numerics.weights import LOG_2PI, log_standard_normal, normalise
-from nestcep.results.evidence import PROVISIONAL, SAMPLES, UNVERIFIED, VERIFIED, Evidence, Round
+from nestcep.results.evidence import SAMPLES, Evidence, Round
 from nestcep.search.climbs import Reached
 from nestcep.search.interface import SIDES
 from nestcep.search.landscape import reached_by
 from nestcep.search.populations import Cloud
 from nestcep.verification import plan, rules
 from nestcep.verification.checks import PLAIN, run_estimators, run_scores
+from nestcep.verification.conclusion import MORE_CALLS, verdict_on, widened
 from nestcep.verification.drift import FEWEST_CHAINS
 from nestcep.verification.final_test import FinalTest, final_test
 from nestcep.verification.settings import Settings
@@ -26,17 +27,8 @@ from nestcep.verification.work import History, Work
 MAX_ROUNDS = 4
 # A checkpoint keeps ln L at so many points. They show a change over 1% of the posterior with 95% probability.
 WITNESSES = 450
-# The error in ln of the evidence of a peak that no guide covers.
-ROUGH_MASS = 1.0
 # Up to this share of the evidence, what one side lacks is more often the thin edge of a known region than a new one.
 THIN_EDGE = 0.04
-LOWER_BOUND = "A mode may be missing, so ln Z is a lower bound."
-MORE_CALLS = "Raise max_calls (--max-calls)"
-KNOWN_MODES = "Narrow the priors, or give the modes that you know of in both starts and check_starts."
-HARD_SHAPE = (
-    "Do not quote this ln Z without its widened error. Look in the corner plot for separate modes, thin ridges or "
-    "long tails, and narrow the priors or change the parameters to remove them."
-)
 
 
 class Verification(Work):
@@ -44,8 +36,8 @@ class Verification(Work):
 
     test: FinalTest
 
-    def __init__(self, model: Model, settings: Settings, history: History) -> None:
-        super().__init__(model, settings, history, "verify", WITNESSES)
+    def __init__(self, model: Model, settings: Settings, history: History, witnesses: int = WITNESSES) -> None:
+        super().__init__(model, settings, history, "verify", witnesses)
         self.own: list[Density] = []
         # The one guide of both sides, while the search is too shallow for two to be of use.
         self.shared: Density | None = None
@@ -55,20 +47,23 @@ class Verification(Work):
         self.searched = False
 
     def run(self) -> Evidence:
+        self.make_rounds()
+        return self._conclude()
+
+    def make_rounds(self) -> None:
         if PLAIN in self.settings.checks:
             self._run_plain()
-        self._attempt(deepen=True)
+        self._attempt(deepen=not self.searched or bool(self.search.doubts()))
         while True:
-            if not self._problems() and not rules.found_once(self.test.found_once):
+            if not self.problems() and not rules.found_once(self.test.found_once):
                 self._extend_search()
-                if not self._problems() and (self.search.doubts() or self.shared is None):
+                if not self.problems() and (self.search.doubts() or self.shared is None):
                     break
             last_batch = len(self.test.batch.pooled)
             if len(self.rounds) == MAX_ROUNDS or not plan.affords_a_round(self.target.remaining, last_batch):
                 break
             self._use_full_likelihood_if_needed()
             self._attempt(deepen=not self._refit_will_do())
-        return self._conclude()
 
     def _run_plain(self) -> None:
         """The engine's own run from the prior, whose ln Z must agree and whose points are one more search."""
@@ -91,14 +86,14 @@ class Verification(Work):
         self.test = test = final_test(self, self._fit_guides(effort), effort, first_call, self.heavy_draws)
         self.heavy_draws.append(test.batch.heaviest())
         self._follow_clues()
-        if self.settings.checks and not self._problems():
+        if self.settings.checks and not self.problems():
             samples = self.samples(test.batch.pooled, SAMPLES)
             checked = run_estimators(target, samples, self.settings.checks, self.rng, self.declined)
             estimates = test.estimates | self.plain | checked
             self.test = replace(test, estimates=estimates, problems=rules.disagreement(estimates))
         if target.use_full:
             method += ", full likelihood"
-        self.rounds.append(Round(method, self.test.estimates | self.plain, self._problems() + self._doubts()))
+        self.rounds.append(Round(method, self.test.estimates | self.plain, self.problems() + self._doubts()))
 
     def _follow_clues(self) -> None:
         """Climb from any point that a call met far above the posterior's draws and the known peaks. For the general
@@ -142,14 +137,14 @@ class Verification(Work):
     def _extend_search(self) -> None:
         """Spend what is left of a budget on a search that it cut short, while that finds nothing new."""
         fewest = plan.LEAST_EXTENSION * (self.settings.max_calls or 0)
-        while self.target.remaining > fewest and self.search.doubts() and not self._problems():
+        while self.target.remaining > fewest and self.search.doubts() and not self.problems():
             before, allowed = self.target.calls, max(plan.EXTENSION_SHARE * self.target.remaining, fewest)
             with self.target.allowing(allowed):
                 self.search.extend()
             self.searched |= self.target.calls > before
             if self.target.calls - before < allowed / 10:  # it ended by its own limits, and not by the budget's
                 break
-        self.rounds[-1] = replace(self.rounds[-1], problems=self._problems() + self._doubts())
+        self.rounds[-1] = replace(self.rounds[-1], problems=self.problems() + self._doubts())
 
     def _log_share(self, log_mass_of: Callable[[Reached], float]) -> float:
         """ln of some rough evidence that the tested guides do not reach, over the adopted one."""
@@ -163,10 +158,10 @@ class Verification(Work):
         beyond = np.exp(min(self._log_share(landscape.log_mass_beyond), 700))
         return max(float(beyond), landscape.share_cut_off(draws.z, normalise(draws.log_w)))
 
-    def _problems(self) -> list[str]:
+    def problems(self) -> list[str]:
         """What is wrong with the integral."""
         if self._uncovered() > rules.UNREACHED_LIMIT:
-            return [*self.test.problems, "climbs found a peak or a funnel's neck that the guides do not cover"]
+            return [*self.test.problems, rules.UNCOVERED]
         return self.test.problems
 
     def _doubts(self) -> list[str]:
@@ -198,27 +193,14 @@ class Verification(Work):
             self.target.use_full = True
 
     def _conclude(self) -> Evidence:
-        test, problems, doubts = self.test, self._problems(), self._doubts()
-        adopted, budget = test.adopted, self.settings.max_calls or np.inf
+        test, problems, doubts = self.test, self.problems(), self._doubts()
+        budget = self.settings.max_calls or np.inf
         spent = self.target.remaining < max(plan.SPENT * budget, plan.FEWEST_FOR_A_ROUND) < np.inf
-        if problems:
-            adopted = rules.widen(adopted, test.estimates.values())
-            if (uncovered := self._uncovered()) > rules.UNREACHED_LIMIT:
-                gain = float(np.log1p(uncovered))
-                adopted = Estimate(adopted.log_z + gain, float(np.hypot(adopted.log_z_err, min(gain, ROUGH_MASS))))
-            advice = f"{MORE_CALLS}, or ask for a larger target_error." if spent else HARD_SHAPE
-            verdict, sentences = UNVERIFIED, [f"After {len(self.rounds)} round(s), {'; '.join(problems)}."]
-            sentences += [f"Also, {doubts[0]}. {LOWER_BOUND}", advice] if doubts else [advice]
-        elif doubts:
-            verdict, sentences = PROVISIONAL, [f"The integral passed its checks, but {'; '.join(doubts)}.", LOWER_BOUND]
-            sentences.append(f"{MORE_CALLS}." if spent else KNOWN_MODES)
-        else:
-            verdict, sentences = VERIFIED, []
-            if len(self.rounds) > 1 and self.rounds[0].problems:
-                sentences = [f"Verified in round {len(self.rounds)}. At first, {self.rounds[0].problems[0]}."]
+        adopted = widened(test.adopted, test.estimates, self._uncovered()) if problems else test.adopted
+        verdict, message = verdict_on(self.rounds, problems, doubts, MORE_CALLS if spent else None)
         samples = self.samples(test.batch.pooled, SAMPLES)
         self.scores = run_scores(self.target, samples, self.settings.checks, self.rng, self.declined)
-        return self.conclude(adopted, verdict, " ".join(sentences), samples, test.batch.pooled, test.run)
+        return self.conclude(adopted, verdict, message, samples, test.batch.pooled, test.run)
 
 
 def verify(model: Model, settings: Settings, history: History) -> Evidence:

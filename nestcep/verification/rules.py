@@ -8,7 +8,10 @@ import numpy as np
 
 from nestcep.engines.run import NestedRun
 from nestcep.estimators import Estimate
-from nestcep.numerics.weights import PARETO_LIMIT
+from nestcep.model import Draws, Target
+from nestcep.model.joint_prior import CubeTransform
+from nestcep.model.target import Z_WALL
+from nestcep.numerics.weights import PARETO_LIMIT, normalise
 from nestcep.results.evidence import SIDE_ESTIMATES
 from nestcep.verification.drift import Drift
 
@@ -23,6 +26,7 @@ INSERTION_LIMIT = 1e-5
 UNREACHED_LIMIT = 0.01
 # With few chains, this many must drift, since one or two do by chance.
 FEWEST_STRAYS = 4
+UNCOVERED = "climbs found a peak or a funnel's neck that the guides do not cover"
 
 
 def tension(first: Estimate, second: Estimate) -> float:
@@ -62,15 +66,20 @@ def heavy_tail(name: str, estimate: Estimate, limit: float = PARETO_LIMIT) -> li
     return [] if k < limit else [f"the {name} weights have a heavy tail (Pareto k = {k:.2f})"]
 
 
+def too_vague(name: str, estimate: Estimate, target_error: float) -> list[str]:
+    """A vague estimate agrees with anything, and so checks nothing."""
+    if not estimate.log_z_err < target_error:
+        return [f"the {name} error is {estimate.log_z_err:.3f}, above the target of {target_error:g}"]
+    return []
+
+
 def integral_problems(adopted: Estimate, estimates: dict[str, Estimate], target_error: float) -> list[str]:
     """Every reason why these estimates do not establish the integral over what was found."""
     weighted = {name: estimates[name] for name in SIDE_ESTIMATES} | {"adopted": adopted}
     problems = disagreement(estimates | weighted)
     for name, estimate in weighted.items():
         problems += heavy_tail(name, estimate)
-        # A vague estimate agrees with anything, and so checks nothing.
-        if not estimate.log_z_err < target_error:
-            problems.append(f"the {name} error is {estimate.log_z_err:.3f}, above the target of {target_error:g}")
+        problems += too_vague(name, estimate, target_error)
     return problems + badly_inserted(estimates)
 
 
@@ -97,9 +106,10 @@ def unfinished(run: NestedRun | None) -> list[str]:
     return [] if run is not None and run.complete else ["the engine's run was cut short"]
 
 
-def beyond_the_cube(share: float) -> list[str]:
-    """A problem, if too large a `share` of the posterior lies where u = Φ(z) rounds to 1 in a cube transform."""
-    if share > UNREACHED_LIMIT:
+def beyond_the_cube(target: Target, draws: Draws) -> list[str]:
+    """A problem, if too much of the posterior lies where u = Φ(z) rounds to 1 in a cube transform."""
+    share = normalise(draws.log_w) @ (draws.z.max(axis=1) > Z_WALL) if draws.log_w.max() > -np.inf else 0
+    if isinstance(target.model.prior, CubeTransform) and share > UNREACHED_LIMIT:
         return ["the posterior lies where the unit cube rounds to 1, so the prior must be wider"]
     return []
 

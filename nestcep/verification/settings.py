@@ -2,6 +2,7 @@
 
 import secrets
 import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 
@@ -11,7 +12,7 @@ from nestcep.engines.guided import require_engine
 from nestcep.errors import InputError, unknown
 from nestcep.verification.checks import BY_NAME_ONLY, CHECKS
 
-FEWEST_CALLS = 2000
+FEWEST_CALLS = 1000
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Settings:
     target_error: float = 0.05
     max_calls: int | None = None
     checks: tuple[str, ...] = ()
+    emulate: bool | Sequence[str] | None = None
+    stages: Mapping[str, int] | None = None
 
     @classmethod
     def of(cls, **options: object) -> "Settings":
@@ -45,6 +48,16 @@ class Settings:
             raise InputError(f"target_error is the error of ln Z and must be 0.001 to 1, not {self.target_error!r}.")
         if self.max_calls is not None and not self.max_calls >= FEWEST_CALLS:
             raise InputError(f"max_calls must be at least {FEWEST_CALLS}, not {self.max_calls!r}.")
+        if not (self.emulate is None or isinstance(self.emulate, bool | list | tuple)):
+            raise InputError(f"emulate must be True, False or a list of model names, not {self.emulate!r}.")
+        if self.stages is not None and not (
+            isinstance(self.stages, Mapping) and all(n >= 1 for n in self.stages.values())
+        ):
+            raise InputError(f"stages must give a number, 1 or more, for each model's name, not {self.stages!r}.")
+
+    def emulates(self, name: str) -> bool | None:
+        """Whether a model is to be emulated; None if the user has left that open."""
+        return name in self.emulate if isinstance(self.emulate, Sequence) else self.emulate
 
     def rng(self, *purpose: str) -> np.random.Generator:
         """A stream that depends on the seed and its purpose, never on the order or place of the work."""

@@ -42,7 +42,7 @@ class Work:
         self.settings, self.history = settings, history
         self.rng = settings.rng(model.name, purpose)
         budget = settings.max_calls or np.inf
-        self.witnesses = int(np.clip(WITNESS_SHARE * budget, FEWEST_WITNESSES, witnesses))
+        self.witnesses = int(min(max(WITNESS_SHARE * budget, FEWEST_WITNESSES), witnesses))
         self.target = Target(model, budget - self.witnesses, history.calls)
         self.model = self.target.model
         self.rounds: list[Round] = []

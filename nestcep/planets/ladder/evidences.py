@@ -26,10 +26,6 @@ UNREACHED_SHARE = 0.02
 BOUND_DRAWS, BOUND_SLACK, BOUND_SHARES = 600, 1.0, np.array([0.4, 0.1])
 
 
-def _shifted(estimate: Estimate, by: Estimate) -> Estimate:
-    return Estimate(estimate.log_z + by.log_z, float(np.hypot(estimate.log_z_err, by.log_z_err)), estimate.diagnostics)
-
-
 def _samples(sampling: Sampling, states: States, model: Model, likelihood: Likelihood) -> Samples:
     chains = sampling.sides[0]
     count = len(likelihood.orbits)
@@ -52,7 +48,7 @@ def _stepped(sampling: Sampling, anchor: Evidence, model: Model, likelihood: Lik
 
     def log_z(count: int) -> Estimate:
         ratio = last.visits.ratio(count, last.anchor) if count != last.anchor else Estimate(0.0, 0.0)
-        return _shifted(ratio, Estimate(anchor.log_z, anchor.log_z_err))
+        return ratio.plus(Estimate(anchor.log_z, anchor.log_z_err))
 
     rounds = []
     for attempt in sampling.attempts:
@@ -60,7 +56,7 @@ def _stepped(sampling: Sampling, anchor: Evidence, model: Model, likelihood: Lik
         faults = [p for n, s in attempt.steps.items() if on_the_way[0] <= n <= on_the_way[1] for p in s.problems]
         known = step is not None and step.neighbour in last.visits.listed
         estimates = (
-            {name: _shifted(e, log_z(step.neighbour)) for name, e in step.estimates.items()} if step and known else {}
+            {name: e.plus(log_z(step.neighbour)) for name, e in step.estimates.items()} if step and known else {}
         )
         rounds.append(
             Round(attempt.method, estimates, (faults + attempt.problems + attempt.doubts * (attempt is not last))[:2])

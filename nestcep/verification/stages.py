@@ -1,0 +1,225 @@
+"""A slow likelihood's way to its verdict: a checked answer early, and a better one after each stage.
+
+The first stages climb on an emulator and test it with true calls. The next ones run the usual search in instalments.
+When that has no doubts left, the usual rounds give the last answer.
+
+The order of the calls depends on neither the budget nor the target, until the calls that are kept for closing. So a
+larger budget or a tighter target replays the record of an earlier run, and goes on from there.
+"""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from nestcep.emulation.ascent import BATCH
+from nestcep.emulation.regions import Regions
+from nestcep.estimators.importance_sampling import draws_needed
+from nestcep.model import Model
+from nestcep.numerics.weights import effective_size
+from nestcep.results.evidence import Evidence, Round
+from nestcep.search.general import REACH, GeneralSearch
+from nestcep.verification import plan, rules
+from nestcep.verification.conclusion import MORE_CALLS, verdict_on, widened
+from nestcep.verification.emulated_test import EmulatedTest, emulated_test
+from nestcep.verification.procedure import Verification
+from nestcep.verification.settings import Settings
+from nestcep.verification.work import History
+
+# A test has so many true calls, which give a good emulator an error of about 0.04.
+TEST_CALLS = 12 * BATCH
+# A first answer takes about so many calls. With no budget, a usual round takes this many times its least.
+FIRST_ANSWER_CALLS, ROUND_FACTOR = 1500, 4
+# A test with a larger error shows that the emulator needs more calls. After so many of them it does not suit.
+SOUND_ERROR, MOST_FAILURES = 0.1, 4
+# So many ascents start from the prior, and up to so many from the user's starts or from the peaks of one instalment.
+PRIOR_ASCENTS, GIVEN_ASCENTS = 4, 4
+# The first instalment of the search has so many calls, and each is this many times the last.
+FIRST_INSTALMENT, INSTALMENT_GROWTH = 1500, 1.2
+# The instalment that ends the climbs has this many times the calls that the search expects to need.
+SEARCH_MARGIN = 1.5
+# The closing test aims at this share of the target error, and may have the second share of the budget. The third
+# share, up to so many calls, is kept to map what the last stage found.
+AIM, CLOSING_SHARE, MAPPING_SHARE, MAPPING_CALLS = 0.75, 0.5, 0.05, 1500
+# The relative variance of a test's weights, before one has been made.
+USUAL_VARIANCE = 0.7
+# The emulator lacks a peak that is this much higher than it expects. One with this share of Z gets an ascent.
+UNEXPECTED, WORTH_AN_ASCENT = 5.0, 1e-3
+FEWEST_SAMPLES = 100
+NOT_REACHED = "the run ended before it had the calls for this. Raise max_calls."
+
+
+class Stages(Verification):
+    """`answers` gives the evidence after each stage. `emulated` is the latest test, and `tests` the record of all."""
+
+    search: GeneralSearch
+
+    def __init__(self, model: Model, settings: Settings, history: History) -> None:
+        super().__init__(model, settings, history, witnesses=0)
+        self.regions = Regions(self.target)
+        self.emulated: EmulatedTest | None = None
+        self.tests: list[Round] = []
+        self.ascents = self.failures = 0
+        self.is_finished = self.needs_usual_rounds = False
+
+    def answers(self) -> Iterator[Evidence]:
+        """Ever better evidences. The last is the result."""
+        for _ in self._stages():
+            yield self._answer()
+        if self.needs_usual_rounds or not self.regions.ascents:
+            with self.target.allowing(plan.HINT_SHARE * self.target.remaining):
+                for side, ascent in enumerate(self.regions.heavy):
+                    self.search.follow(ascent.emulator.best[None], side % 2)
+            last = self.run()
+            last = replace(last, rounds=self.tests + last.rounds)
+        else:
+            self._close()
+            last = self._answer()
+        self.is_finished = True
+        yield last
+
+    @property
+    def calls_to_verify(self) -> float:
+        """About how many more calls `verified` needs, if the likelihood is not rugged."""
+        return SEARCH_MARGIN * self.search.calls_to_go + ROUND_FACTOR * plan.calls_for_an_integral(self.target.ndim)
+
+    def _rng(self, purpose: str, number: int) -> np.random.Generator:
+        return self.settings.rng(self.model.name, purpose, str(number))
+
+    @property
+    def _closing_calls(self) -> int:
+        """The size of a test that would meet the target."""
+        test, variance = self.emulated, USUAL_VARIANCE
+        if test is not None and test.adopted.log_z_err < SOUND_ERROR:
+            variance = len(test.draws) * test.adopted.log_z_err**2
+        most = CLOSING_SHARE * (self.settings.max_calls or np.inf)
+        return draws_needed(variance, AIM * self.settings.target_error, TEST_CALLS, most)
+
+    @property
+    def _spare(self) -> float:
+        """The calls that are left, beyond those that are kept for closing."""
+        kept = self._closing_calls + min(MAPPING_SHARE * (self.settings.max_calls or 0), MAPPING_CALLS)
+        return self.target.remaining - kept
+
+    def _affords_a_usual_round(self, factor: float) -> bool:
+        return self.target.remaining > factor * plan.calls_for_an_integral(self.target.ndim)
+
+    def _stages(self) -> Iterator[None]:
+        """The work up to each answer but the last."""
+        given = [point for points in self.model.located_starts() for point in points[: GIVEN_ASCENTS // 2]]
+        for points in [given] * bool(given) + [[None]] * PRIOR_ASCENTS:
+            if not (yield from self._emulate(points)):
+                return
+        for number in count():
+            calls = FIRST_INSTALMENT * INSTALMENT_GROWTH**number
+            if self.search.reach > REACH:  # with more than it needs, the search would make more climbs than it must
+                calls = min(calls, SEARCH_MARGIN * self.search.calls_to_go)
+            if self._spare < calls:
+                return
+            if not self._search_on(calls):
+                self.needs_usual_rounds = self._affords_a_usual_round(ROUND_FACTOR / 2)
+                return
+            if not self._lacks_a_peak():
+                yield
+            elif not (yield from self._emulate(self._unexpected_peaks())):
+                return
+
+    def _emulate(self, points: Sequence[np.ndarray | None]) -> Generator[None, None, bool]:
+        """Climb from each point, or from the prior for None. Then map and test until a test is sound. Returns whether
+        the stages can go on."""
+        self._ascend(points)
+        while self.regions.ascents:
+            with self.target.allowing(self._spare):
+                self.regions.map()
+            if self._spare < TEST_CALLS:
+                break
+            test = self._test(TEST_CALLS)
+            yield
+            sound = not (test.problems or self._lacks_a_peak()) and test.adopted.log_z_err < SOUND_ERROR
+            self.failures += not sound
+            if not sound and self.failures >= MOST_FAILURES and self._affords_a_usual_round(1):
+                self.needs_usual_rounds = True
+                break
+            self.regions.learn(test.draws.z, test.draws.log_l)
+            if sound:
+                return True
+            self._ascend(self._unexpected_peaks())
+        return False
+
+    def _ascend(self, points: Sequence[np.ndarray | None]) -> None:
+        for point in points:
+            with self.target.allowing(self._spare):
+                self.regions.ascend(point, self._rng("ascent", self.ascents))
+            self.ascents += 1
+
+    def _test(self, size: int) -> EmulatedTest:
+        self.emulated = test = emulated_test(
+            self.regions, size, self.settings.engine, self._rng("test", len(self.tests))
+        )
+        method = f"an emulator from {self.ascents} ascent(s), corrected by {size:,} fresh calls"
+        self.tests.append(Round(method, test.estimates, self._emulated_problems()))
+        return test
+
+    def _search_on(self, calls: float) -> bool:
+        """Make one instalment of the usual search. Returns whether more of it would be of use."""
+        before = self.target.calls
+        with self.target.allowing(calls):
+            if not self.searched:
+                self.search.deepen(1)
+            self.search.extend()
+        self.searched = True
+        # A small instalment may not pay for the next step of the search, but one as large as all so far would.
+        return bool(self.search.doubts()) and (self.target.calls > before or calls < before)
+
+    def _expected(self, z: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        """Which points (n, ndim), where ln L − z² / 2 has these heights (n,), the tested emulator knows of."""
+        assert self.emulated is not None
+        return heights + np.square(z).sum(axis=1) / 2 < self.emulated.emulator(z) + UNEXPECTED
+
+    def _lacking(self) -> float:
+        """The rough evidence of the search's peaks that the tested emulator lacks, over the adopted one."""
+        assert self.emulated is not None
+        if (log_mass := self.search.landscape.log_mass_beyond(self._expected)) == -np.inf:
+            return 0.0
+        return float(np.exp(min(log_mass - self.emulated.adopted.log_z, 700)))
+
+    def _lacks_a_peak(self) -> bool:
+        return self._lacking() > rules.UNREACHED_LIMIT
+
+    def _unexpected_peaks(self) -> list[np.ndarray]:
+        if not self._lacks_a_peak():
+            return []
+        peaks = [self.search.landscape.peaks[index] for index in self.search.landscape.heavy(WORTH_AN_ASCENT)]
+        return [p.z for p in peaks if not self._expected(p.z[None], np.array([p.true_height]))[0]][:GIVEN_ASCENTS]
+
+    def _emulated_problems(self) -> list[str]:
+        assert self.emulated is not None
+        problems = self.emulated.problems + rules.too_vague(
+            "adopted", self.emulated.adopted, self.settings.target_error
+        )
+        return problems + [rules.UNCOVERED] * self._lacks_a_peak()
+
+    def _close(self) -> None:
+        """Spend the calls that were kept on a last test, unless the latest one still stands."""
+        if self.emulated is not None and self.searched and not self._emulated_problems():
+            return
+        if self.target.remaining < TEST_CALLS and self.emulated is not None:
+            return
+        with self.target.allowing(self.target.remaining - self._closing_calls):
+            self.regions.map()
+        self._test(int(min(self.target.remaining, plan.LAST_CHANCE * self._closing_calls)))
+
+    def _answer(self) -> Evidence:
+        test = self.emulated
+        assert test is not None
+        problems, doubts = self._emulated_problems(), self.search.doubts() or ["the usual rounds have yet to be made"]
+        if not self.searched:
+            doubts = [f"the search was only {self.ascents} ascent(s) on an emulator"]
+        adopted = widened(test.adopted, test.estimates, self._lacking()) if problems else test.adopted
+        verdict, message = verdict_on(self.tests, problems, doubts, MORE_CALLS)
+        # More samples than this would only repeat the same calls.
+        samples = self.samples(test.draws, max(int(effective_size(test.draws.log_w)), FEWEST_SAMPLES))
+        evidence = self.conclude(adopted, verdict, message, samples, test.draws, test.run)
+        rounds = [*self.tests[:-1], replace(self.tests[-1], problems=problems + doubts)]
+        return replace(evidence, rounds=rounds, declined=dict.fromkeys(self.settings.checks, NOT_REACHED))
