@@ -1,6 +1,6 @@
-"""Plain dynesty, ultranest and nautilus on a prior transform and a likelihood of arrays (n, ndim).
+"""Plain dynesty, ultranest, nautilus, pocoMC and PyVBMC on a prior transform and a likelihood of arrays (n, ndim).
 
-Each returns ln Z and its stated error.
+Each returns ln Z and its stated error. The last two are imported only when they are run.
 """
 
 import common  # noqa: F401
@@ -17,6 +17,7 @@ import nautilus
 import numpy as np
 import ultranest
 import ultranest.popstepsampler
+from scipy import stats
 
 
 def run_dynesty(ndim, transform, log_likelihood, periodic, seed, n_live=200, **options):
@@ -53,7 +54,7 @@ def run_ultranest(ndim, transform, log_likelihood, periodic, seed, n_live=200):
     return result["logz"], result["logzerr_single"]
 
 
-def run_nautilus(ndim, transform, log_likelihood, periodic, seed, n_live=500, n_eff=400):
+def run_nautilus(ndim, transform, log_likelihood, periodic, seed, n_live=500, n_eff=400, **options):
     """Lighter than its defaults (2,000 live points, n_eff 10,000), so that it stops at an error of 0.05."""
     sampler = nautilus.Sampler(
         transform,
@@ -64,9 +65,42 @@ def run_nautilus(ndim, transform, log_likelihood, periodic, seed, n_live=500, n_
         vectorized=True,
         pass_dict=False,
         seed=seed,
+        **options,
     )
     sampler.run(n_eff=n_eff)
     return sampler.log_z, sampler.n_eff**-0.5
+
+
+def run_pocomc(ndim, transform, log_likelihood, periodic, seed, n_effective=128):
+    """A quarter of its default size, with as few draws for the evidence as an error of 0.1 allows."""
+    import pocomc
+
+    sampler = pocomc.Sampler(
+        pocomc.Prior([stats.uniform()] * ndim),
+        lambda u: log_likelihood(transform(u)),
+        vectorize=True,
+        n_effective=n_effective,
+        n_active=n_effective // 2,
+        flow="maf3",
+        random_state=seed,
+    )
+    sampler.run(n_total=n_effective, n_evidence=1024, progress=False)
+    return sampler.evidence()
+
+
+def run_pyvbmc(ndim, transform, log_likelihood, periodic, seed):
+    """With its defaults, from the best of 20 prior draws for each parameter. Its ln Z is a lower bound."""
+    import pyvbmc
+
+    cube, edge = np.random.default_rng(seed).uniform(0.1, 0.9, (20 * ndim, ndim)), np.ones((1, ndim))
+    start = cube[[log_likelihood(transform(cube)).argmax()]]
+
+    def log_density(u):
+        return float(log_likelihood(transform(np.reshape(u, (1, ndim))))[0])
+
+    sampler = pyvbmc.VBMC(log_density, start, 0 * edge, edge, 0.1 * edge, 0.9 * edge, {"display": "off"}, seed=seed)
+    result = sampler.optimize()[1]
+    return result["elbo"], result["elbo_sd"]
 
 
 class OutOfTime(BaseException):

@@ -11,6 +11,7 @@ import zlib
 from functools import cache
 
 import numpy as np
+from scipy.special import gammaln
 
 import nestcep
 from nestcep.priors import LogUniform, Normal, Uniform
@@ -146,10 +147,146 @@ def twin_lines():
     return priors | {"level": Normal(0, 3)}, lambda points: gaussian(data - spectrum(*columns(points)), 0.4)
 
 
+def microlensing():
+    """A point lens with blended light, where the impact parameter, time scale and source flux trade off."""
+    time = np.linspace(-60, 60, 120)
+
+    def flux(peak, impact, crossing, source, blend):
+        u = np.hypot(impact, (time - peak) / crossing)
+        return source * (u**2 + 2) / (u * np.sqrt(u**2 + 4)) + blend
+
+    data = flux(3, 0.2, 24, 1, 0.6) + np.random.default_rng(11).normal(0, 0.12, 120)
+    priors = {"peak": Uniform(-30, 30), "impact": Uniform(0, 1.5), "crossing": LogUniform(2, 200)}
+    priors |= {"source": LogUniform(0.05, 10), "blend": Uniform(-1, 3)}
+    return priors, lambda points: gaussian(data - flux(*columns(points)), 0.12)
+
+
+def rotation_curve():
+    """An NFW halo and a stellar disc, whose masses trade off."""
+    radius = np.linspace(1, 25, 30)
+
+    def speed(virial, concentration, disc):
+        def mass(x):
+            return np.log1p(x) - x / (1 + x)
+
+        x, stars = radius / (virial / 0.7), 150 * (radius / 6.6) ** 1.1 / ((radius / 6.6) ** 2 + 0.61) ** 0.715
+        return np.sqrt(virial**2 * mass(concentration * x) / (x * mass(concentration)) + disc * stars**2)
+
+    data = speed(130, 9, 0.6) + np.random.default_rng(12).normal(0, 4, 30)
+    priors = {"virial": LogUniform(30, 500), "concentration": LogUniform(1, 50), "disc": Uniform(0, 2)}
+    return priors, lambda points: gaussian(data - speed(*columns(points)), 4)
+
+
+def xray_spectrum():
+    """Poisson counts from an absorbed power law, a blackbody and a weak iron line."""
+    energy = np.geomspace(0.4, 10, 100)
+
+    def counts(column, index, norm, temperature, thermal, line, iron):
+        body = thermal * (energy / temperature) ** 2 / np.expm1(energy / temperature)
+        source = norm * energy**-index + body + iron * np.exp(-0.5 * ((energy - line) / 0.2) ** 2)
+        return 0.5 + energy * source * np.exp(-2 * column * energy**-2.6)
+
+    data = np.random.default_rng(13).poisson(counts(0.15, 1.8, 120, 0.2, 300, 6.4, 3))
+    priors = {"column": LogUniform(0.01, 10), "index": Uniform(1, 3), "norm": LogUniform(10, 1000)}
+    priors |= {"temperature": LogUniform(0.05, 1), "thermal": LogUniform(10, 1e4), "line": Uniform(6, 7)}
+
+    def log_l(points):
+        return (data * np.log(expected := counts(*columns(points))) - expected - gammaln(data + 1)).sum(axis=1)
+
+    return priors | {"iron": Uniform(0, 10)}, log_l
+
+
+def sersic_galaxy():
+    """An image of a galaxy with a Sérsic profile, on a flat sky."""
+    x, y = (np.mgrid[-7:8, -7:8] + 0.5).reshape(2, -1)
+
+    def image(x0, y0, brightness, size, index, ratio, angle, sky):
+        along = (x - x0) * np.cos(angle) + (y - y0) * np.sin(angle)
+        across = (y - y0) * np.cos(angle) - (x - x0) * np.sin(angle)
+        radius = np.sqrt(along**2 + (across / ratio) ** 2 + 0.5) / size
+        return sky + brightness * np.exp(-(2 * index - 1 / 3) * (radius ** (1 / index) - 1))
+
+    data = image(0.4, -0.7, 6, 3.5, 2, 0.6, 1.1, 10) + np.random.default_rng(14).normal(0, 1.2, 225)
+    priors = {"x0": Uniform(-3, 3), "y0": Uniform(-3, 3), "brightness": LogUniform(0.3, 100), "size": LogUniform(1, 12)}
+    priors |= {"index": Uniform(0.5, 6), "ratio": Uniform(0.1, 1), "angle": Uniform(0, np.pi), "sky": Normal(10, 3)}
+    return priors, lambda points: gaussian(data - image(*columns(points)), 1.2)
+
+
+def celerite_star():
+    """A damped oscillation and white noise in a light curve, by celerite2."""
+    import celerite2
+
+    rng = np.random.default_rng(15)
+    time = np.sort(rng.uniform(0, 60, 150))
+
+    def process(sigma, period, quality, jitter, mean):
+        kernel = celerite2.terms.SHOTerm(sigma=sigma, rho=period, Q=quality)
+        return celerite2.GaussianProcess(kernel, t=time, yerr=np.hypot(0.2, jitter), mean=mean)
+
+    data = process(1, 6, 3, 0.15, 0).dot_tril(rng.standard_normal(150))
+    priors = {"sigma": LogUniform(0.05, 20), "period": LogUniform(1, 50), "quality": LogUniform(0.3, 100)}
+    priors |= {"jitter": LogUniform(0.01, 3), "mean": Normal(0, 2)}
+    return priors, one_by_one(lambda *p: process(*p).log_likelihood(data))
+
+
+def eccentric_planet():
+    """One eccentric planet seen by two instruments, with a trend, by RadVel."""
+    import radvel
+
+    rng = np.random.default_rng(16)
+    time, second = np.sort(rng.uniform(-400, 400, 60)), np.arange(60) % 3 == 0
+
+    def velocity(period, periastron, e, omega, amplitude, offset, other, slope):
+        orbit = radvel.kepler.rv_drive(time, np.array([period, periastron, e, omega, amplitude]))
+        return orbit + np.where(second, other, offset) + slope * time
+
+    data = velocity(112, 20, 0.45, 2.2, 25, 3, -8, 0.01) + rng.normal(0, np.where(second, 5, 3))
+    priors = {"period": Uniform(100, 125), "periastron": Uniform(-35, 75), "e": Uniform(0, 0.9)}
+    priors |= {"omega": Uniform(0, 2 * np.pi), "k": LogUniform(1, 200), "offset": Normal(0, 30), "other": Normal(0, 30)}
+    priors |= {"slope": Normal(0, 0.05), "jitter": LogUniform(0.1, 30), "other_jitter": LogUniform(0.1, 30)}
+    return priors, one_by_one(lambda *p: gaussian(data - velocity(*p[:8]), np.hypot(2, np.where(second, p[9], p[8]))))
+
+
+def supernova_light_curve():
+    """Bazin's function in three bands, with a shared time of explosion and a shared rise."""
+    time = np.tile(np.linspace(-20, 100, 30), 3)
+    band = np.repeat(np.arange(3), 30)
+
+    def flux(points):
+        start, rise, (peak, fall, floor) = points[:, :1], points[:, 1:2], np.hsplit(points[:, 2:11], 3)
+        shape = np.exp(-(time - start) / fall[:, band]) / (1 + np.exp(-(time - start) / rise))
+        return peak[:, band] * shape + floor[:, band]
+
+    data = flux(np.array([[8, 3, 90, 120, 100, 18, 27, 38, 0, 1, -1]]))[0] + np.random.default_rng(17).normal(0, 4, 90)
+    priors = {"start": Uniform(-10, 40), "rise": LogUniform(0.5, 15)}
+    for name, prior in ("peak", LogUniform(10, 1000)), ("fall", LogUniform(5, 150)), ("floor", Normal(0, 10)):
+        priors |= {f"{name}_{band}": prior for band in "gri"}
+    return priors | {"scatter": Uniform(0, 15)}, lambda p: gaussian(data - flux(p), np.hypot(3, p[:, 11:]))
+
+
+def absorption_lines():
+    """Four saturating absorption lines, each in its own window, on a curved continuum."""
+    speed = np.linspace(-1, 1, 200)
+
+    def spectrum(points):
+        centres, widths, depths = (x[:, :, None] for x in np.hsplit(points[:, :12], 3))
+        depth = (depths * np.exp(-(((speed - centres) / widths) ** 2))).sum(axis=1)
+        return np.exp(-depth) * (points[:, 12:] @ speed ** np.arange(3)[:, None])
+
+    truth = [-0.62, -0.18, 0.13, 0.66, 0.07, 0.1, 0.06, 0.09, 1.5, 3, 0.8, 0.5, 1, 0.03, -0.05]
+    data = spectrum(np.array([truth]))[0] + np.random.default_rng(18).normal(0, 0.04, 200)
+    priors = {f"centre_{i}": Uniform(middle - 0.15, middle + 0.15) for i, middle in enumerate([-0.6, -0.2, 0.2, 0.6])}
+    for name, prior in ("width", LogUniform(0.03, 0.25)), ("depth", LogUniform(0.1, 10)):
+        priors |= {f"{name}_{i}": prior for i in range(4)}
+    priors |= {"level": Normal(1, 0.1), "slope": Normal(0, 0.1), "curve": Normal(0, 0.1)}
+    return priors, lambda points: gaussian(data - spectrum(points), 0.04)
+
+
 FROM_SHARED = "dark_energy", "transit", "logistic"
 DEVELOPED = *FROM_SHARED, "batman_transit", "radvel_orbits", "line_spectrum", "dust_sed", "noisy_sed"
 DEVELOPED += "two_redshifts", "twin_lines"
-HELD_OUT = ()
+HELD_OUT = "rotation_curve", "microlensing", "celerite_star", "xray_spectrum", "sersic_galaxy", "eccentric_planet"
+HELD_OUT += "supernova_light_curve", "absorption_lines"
 
 
 @cache
@@ -158,3 +295,12 @@ def model_named(name):
         return nestcep.Model(name, *globals()[name](), vectorized=True)
     ndim, transform, log_l = runpy.run_path(SHARED.parent / "cases/slow_problems.py")["PROBLEMS"][name]
     return nestcep.Model.from_transform(name, [f"x{i}" for i in range(ndim)], transform, log_l, vectorized=True)
+
+
+# ln Z from `speed_calls.py truths`, which uses no emulator. Each is good to about 0.01.
+TRUTHS = {"dark_energy": -33.998, "transit": 1386.413, "logistic": -175.49, "batman_transit": 1429.838}
+TRUTHS |= {"radvel_orbits": -171.772, "line_spectrum": -214.314, "dust_sed": -5.468, "noisy_sed": -5.463}
+TRUTHS |= {"two_redshifts": -54.508, "twin_lines": -98.9}
+TRUTHS |= {"rotation_curve": -90.635, "microlensing": 67.754, "celerite_star": -96.143, "xray_spectrum": -349.609}
+TRUTHS |= {"sersic_galaxy": -382.641, "eccentric_planet": -198.197, "supernova_light_curve": -294.837}
+TRUTHS |= {"absorption_lines": 313.48}
