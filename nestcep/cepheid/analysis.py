@@ -1,5 +1,6 @@
 """From a star to its model-averaged distance."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from nestcep.cepheid.preparation import Prepared
 from nestcep.cepheid.report.plausibility import check_stated_distance
 from nestcep.cepheid.report.presentation import present
 from nestcep.cepheid.report.quantities import add_quantities, error_budget
+from nestcep.cepheid.report.v_r_system import check_v_r_system
 from nestcep.comparison import Comparison, Session, compare_family, run_session
 from nestcep.model import Family, Model
 from nestcep.readers import validate
@@ -34,9 +36,9 @@ def analyse(star: Star | str | Path, **options: Any) -> Comparison:
     return run_session(lambda session: analyse_in(session, prepare(star, **overrides)), **options)
 
 
-def prepare(star: Star | str | Path, **overrides: Any) -> Star:
-    """The star, read if need be, with those of its options overridden that are not None."""
-    star = star if isinstance(star, Star) else read_star(star)
+def prepare(star: Star | str | Path, layout: Mapping[str, Any] | None = None, **overrides: Any) -> Star:
+    """The star, read with the `layout` if need be, with those of its options overridden that are not None."""
+    star = star if isinstance(star, Star) else read_star(star, **(layout or {}))
     changes = {name: value for name, value in overrides.items() if value is not None}
     return replace(star, options=validate(Options, dict(star.options) | changes, star.name))
 
@@ -67,6 +69,7 @@ def family_of(star: Star) -> Family:
 
 def analyse_in(session: Session, star: Star) -> Comparison:
     prepared, options, chains = session.runner.call(Prepared.of, star), star.options, None
+    check_v_r_system(prepared.fourier)
     check_stated_distance(prepared.fourier)
     result: Any
     if options.method == "bisector":

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,10 @@ from typing import Any
 import click
 
 from nestcep.cli import status
+from nestcep.cli.options import PATH, reading_options, sampling_options
 from nestcep.errors import InputError
 from nestcep.parallel import ONE_THREAD
 from nestcep.version import __version__
-
-PATH = click.Path(path_type=Path)
 
 
 class _Commands(click.Group):
@@ -35,32 +33,6 @@ class _Commands(click.Group):
                 raise
             click.echo(f"Error: {error}", err=True)
         sys.exit(code or status.DONE)
-
-
-def sampling_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    engines = click.Choice(["dynesty", "ultranest"], False)
-    options = [
-        click.option("--out", type=PATH, metavar="DIR", help="Folder for the results.  [default: nestcep-out/NAME]"),
-        click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Random seed.  [default: 0]"),
-        click.option("--engine", type=engines, default="dynesty", show_default=True),
-        click.option("--jobs", type=click.IntRange(1), metavar="N", help="Local processes.  [default: all cores]"),
-        click.option(
-            "--spread",
-            type=click.Choice(["models", "points"], False),
-            default="models",
-            help="What the processes or ranks share out.  [default: models]",
-        ),
-        click.option("--check", "checks", multiple=True, metavar="NAME", help="One more estimator or score, or 'all'."),
-        click.option(
-            "--target-error", type=float, metavar="X", help="Largest verified error of ln Z.  [default: 0.05]"
-        ),
-        click.option("--max-calls", type=int, metavar="N", help="The most likelihood calls for each model."),
-        click.option("--quick", is_flag=True, help="Only rank the models by AIC and BIC; no sampling."),
-        click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line, not the summary."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -98,26 +70,27 @@ def demo(**options: Any) -> int:
     type=click.Choice(["decaying", "g", "expected-posterior"], False),
     help="[default: decaying; g in the basic preset]",
 )
+@reading_options
 @sampling_options
-def cepheid(stars: tuple[Path, ...], **options: Any) -> int:
+def cepheid(stars: tuple[Path, ...], layout: dict[str, Any], **options: Any) -> int:
     """The distance and radius of each star, averaged over Fourier orders."""
     from nestcep.cepheid.analysis import OVERRIDES, analyse_in, family_of, prepare
     from nestcep.cepheid.report.catalogue import build_catalogue, entry_details
     from nestcep.cli.driver import Command, run
 
     overrides = {name: options.pop(name) for name in OVERRIDES}
-    subjects = {str(star): partial(prepare, star, **overrides) for star in stars}
+    subjects = {str(star): partial(prepare, star, layout, **overrides) for star in stars}
     return run(Command(subjects, analyse_in, family_of, entry_details, build_catalogue), **options)
 
 
 @main.command()
 @click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE... | FOLDER...")
 @click.option("--max-planets", type=int, metavar="N", help="Give a precise evidence of every count up to this.")
-@click.option("--unit", metavar="m/s|km/s", help="Of the velocities, in files that do not state it.")
 @click.option("--config", type=PATH, metavar="FILE.toml", help="Priors, noise model, transits, stellar mass.")
+@reading_options
 @sampling_options
 def planets(
-    files: tuple[Path, ...], max_planets: int | None, unit: str | None, config: Path | None, **options: Any
+    files: tuple[Path, ...], max_planets: int | None, config: Path | None, layout: dict[str, Any], **options: Any
 ) -> int:
     """How many planets a star has, and their orbits, from its radial velocities.
 
@@ -135,24 +108,44 @@ def planets(
         )
     stars = {str(folder): (folder,) for folder in files} if folders else {str(files[0]): files}
     subjects = {
-        name: partial(read_system, own, config, unit=unit, max_planets=max_planets) for name, own in stars.items()
+        name: partial(read_system, own, config, max_planets=max_planets, **layout) for name, own in stars.items()
     }
     return run(Command(subjects, analyse_in, family_of, entry_details, build_catalogue, whole=True), **options)
 
 
 @main.command()
-@click.argument("file", type=PATH)
-@click.option("--period", type=float, required=True, metavar="P", help="In the unit of the times.")
-@click.option("--column", metavar="NAME", help="The column of values, by name or number, if it has no usual name.")
-@click.option("--band", metavar="NAME", help="The rows to use, if the file has several bands.")
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.option("--period", type=float, multiple=True, metavar="P", help="In the times' unit. One, or one for each file.")
+@click.option("--periods", type=PATH, metavar="LIST", help="A file with a name and a period on each line.")
+@click.option("--band", "bands", multiple=True, metavar="NAME", help="A band to analyse.  [default: each in turn]")
+@click.option("--fixed-period", is_flag=True, help="Do not refine the period.")
+@click.option("--keep-outliers", is_flag=True, help="Fit wild and eclipsed rows too.")
+@reading_options
 @sampling_options
-def fourier(file: Path, period: float, column: str | None, band: str | None, **options: Any) -> int:
-    """The order, averaged curve and Fourier parameters of any periodic series."""
+def fourier(
+    files: tuple[Path, ...],
+    period: tuple[float, ...],
+    periods: Path | None,
+    bands: tuple[str, ...],
+    layout: dict[str, Any],
+    **options: Any,
+) -> int:
+    """The order, averaged curve and Fourier parameters of any periodic series.
+
+    Several files or bands make a catalogue.
+    """
     from nestcep.cli.driver import Command, run
     from nestcep.fourier.analysis import analyse_in, family_of
-    from nestcep.fourier.curve import read_curve
+    from nestcep.fourier.files import curve_readers, match_periods
+    from nestcep.fourier.presentation import build_catalogue, entry_details
 
-    return run(Command({str(file): partial(read_curve, file, period, column, band)}, analyse_in, family_of), **options)
+    choices = {name: options.pop(name) for name in ("fixed_period", "keep_outliers")}
+    analyse, family = partial(analyse_in, **choices), partial(family_of, **choices)
+
+    def subjects() -> dict[str, Any]:
+        return curve_readers(match_periods(files, period, periods), bands, layout)
+
+    return run(Command(subjects, analyse, family, entry_details, build_catalogue), **options)
 
 
 @main.command()

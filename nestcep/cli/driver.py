@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from nestcep.cli import status, terminal
+from nestcep.cli.folders import claim_folder
 from nestcep.comparison.api import rank
 from nestcep.comparison.result import Comparison
 from nestcep.comparison.session import Session, run_session
@@ -23,7 +24,7 @@ from nestcep.parallel.executors import SerialExecutor
 from nestcep.parallel.runner import Runner
 from nestcep.results.catalogue import FAILED, Catalogue, Entry
 from nestcep.results.evidence import IN_DOUBT
-from nestcep.results.files import slug, write_files
+from nestcep.results.files import write_files
 from nestcep.results.presentation import Listing
 from nestcep.verification.settings import Settings
 
@@ -32,17 +33,19 @@ DEFAULT_OUT = Path("nestcep-out")
 # single models only fast enough to feed a few workers.
 MANY_SUBJECTS = 8
 _DRAWING = Lock()  # matplotlib's settings are global
+Subjects = Mapping[str, Callable[[], Any]]
 
 
 @dataclass(frozen=True)
 class Command:
-    """`subjects` reads each thing to analyse, by the name of its input; a subject has a `name`.
+    """`subjects` reads each thing to analyse, by the name of its input; a subject has a `name` and `records`. Where
+    only the files can say what subjects there are, it is a function that returns that mapping.
 
     `family` gives a subject's models, for --quick. `details` and `catalogue` serve a command that takes many.
     `whole` says that a subject gains little from more workers than one.
     """
 
-    subjects: Mapping[str, Callable[[], Any]]
+    subjects: Subjects | Callable[[], Subjects]
     analyse: Callable[[Session, Any], Comparison]
     family: Callable[[Any], Family]
     details: Callable[[Comparison], dict[str, Any]] | None = None
@@ -64,7 +67,10 @@ def run(command: Command, *, out: Path | None, as_json: bool, quick: bool, jobs:
 
     def work(session: Session) -> int:
         try:
-            return _quick(command, session, as_json) if quick else _Run(command, session, out, as_json).all()
+            subjects = command.subjects() if callable(command.subjects) else command.subjects
+            if quick:
+                return _quick(command, subjects, session, as_json)
+            return _Run(command, subjects, session, out, as_json).all()
         except Exception as error:
             return report_error(error)
 
@@ -100,10 +106,10 @@ def _complete_alone(
 
 
 class _Run:
-    def __init__(self, command: Command, session: Session, out: Path | None, as_json: bool) -> None:
+    def __init__(self, command: Command, subjects: Subjects, session: Session, out: Path | None, as_json: bool) -> None:
         self.command, self.session, self.out, self.as_json = command, session, out, as_json
-        self.many = len(command.subjects) > 1
-        workers, origins = session.runner.workers, list(command.subjects)
+        self.subjects, self.many = subjects, len(subjects) > 1
+        workers, origins = session.runner.workers, list(subjects)
         # The last is always shared out by model, which keeps the workers busy to the end.
         self.whole = origins[:-1] if workers > 1 and len(origins) >= min(workers, MANY_SUBJECTS) else []
         if command.whole and self.many and workers > 1:
@@ -112,7 +118,7 @@ class _Run:
         self.names: dict[str, str] = {}
 
     def all(self) -> int:
-        jobs = {origin: self._plan(origin, read) for origin, read in self.command.subjects.items()}
+        jobs = {origin: self._plan(origin, read) for origin, read in self.subjects.items()}
         entries, codes = [], set()
         for origin, outcome in self.session.runner.together(jobs):
             name = self.names.get(origin, origin)
@@ -142,10 +148,12 @@ class _Run:
             subject = read()
         except Exception as error:
             return partial(_raise, error)
-        folder = base = (self.out or DEFAULT_OUT) / slug(subject.name) if self.many or not self.out else self.out
-        copies = 1
-        while folder in self.folders.values() or (self.many and folder.name == "figures"):
-            folder = base.with_name(f"{base.name}-{(copies := copies + 1)}")
+        if not self.as_json:
+            terminal.print_records(subject.records)
+        if self.out and not self.many:
+            folder = self.out
+        else:
+            folder = claim_folder(self.out or DEFAULT_OUT, subject.name, origin, subject.records, self.folders.values())
         self.folders[origin], self.names[origin] = folder, subject.name
         return partial(self._analyse, subject, folder, origin in self.whole)
 
@@ -160,13 +168,15 @@ class _Run:
             return _complete(command, replace(session, checkpoints=checkpoints), subject, folder)
 
     def _write_catalogue(self, catalogue: Catalogue) -> None:
-        from nestcep.report.index import render_index
+        from nestcep.report.index import as_listing, render_index
 
         folder = self.out or DEFAULT_OUT
         write_files(render_index(catalogue), folder)
         if not self.as_json:
             for listing in catalogue.listings:
                 terminal.print_listing(listing)
+            if not catalogue.listings:
+                terminal.print_listing(as_listing(catalogue), whole=True)
             click.echo(f"\nIndex: {folder / 'index.html'}")
 
 
@@ -174,13 +184,15 @@ def _raise(error: Exception) -> _Done:
     raise error
 
 
-def _quick(command: Command, session: Session, as_json: bool) -> int:
-    for read in command.subjects.values():
+def _quick(command: Command, subjects: Subjects, session: Session, as_json: bool) -> int:
+    for read in subjects.values():
         subject = read()
+        if not as_json:
+            terminal.print_records(subject.records)
         family = command.family(subject)
         table = rank(family.models(family.first), seed=session.settings.seed)
         if as_json:
-            terminal.print_json({"name": subject.name, "criteria": [dict(row) for row in table]})
+            terminal.print_json({"name": subject.name, "criteria": [*map(dict, table)], "read": subject.records})
         else:
             rows = [[str(row["model"]), *(f"{row[c]:.1f}" for c in ("aic", "aicc", "bic"))] for row in table[:10]]
             header = [f"{subject.name} (criteria, not evidences)", "AIC", "AICc", "BIC"]

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from nestcep.comparison.result import Comparison
+from nestcep.readers import Record, describe
 from nestcep.report import listings
 from nestcep.results.evidence import IN_DOUBT
 from nestcep.results.presentation import Listing
 
+WIDEST = 1000
 COLOURS = {"verified": "green", "provisional": "yellow", "unchecked": "yellow", "unverified": "red", "failed": "red"}
 
 
@@ -33,13 +36,21 @@ def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(_finite(document), default=lambda scalar: scalar.item()))
 
 
-def print_listing(listing: Listing) -> None:
+def print_records(records: Sequence[Record]) -> None:
+    for described in map(describe, records):
+        click.echo(f"Read {described.pop('file')}")
+        for heading, text in described.items():
+            click.echo(f"  {heading + ':':9}{text}")
+
+
+def print_listing(listing: Listing, *, whole: bool = False) -> None:
+    """A table that is printed `whole` keeps each row on one line, however narrow the terminal."""
     if listing.rows:
         columns = [Column(Text(cell)) for cell in listing.header]
         table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, show_header=bool(listing.header[0]))
         for row in listing.rows:
             table.add_row(*(Text(cell, COLOURS.get(cell, "")) for cell in row))
-        Console().print("", table)
+        Console(width=WIDEST if whole else None).print("", table)
 
 
 @dataclass(frozen=True)

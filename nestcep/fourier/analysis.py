@@ -8,38 +8,70 @@ from typing import Any
 import numpy as np
 
 from nestcep.comparison import Comparison, Session, compare_family, run_session
-from nestcep.fourier.curve import Curve, read_curve
+from nestcep.fourier.curve import Curve
+from nestcep.fourier.files import read_curve
 from nestcep.fourier.models import fourier_models
+from nestcep.fourier.pilot import Pilot, run_pilot
+from nestcep.fourier.presentation import present
 from nestcep.model import Family, Samples
-from nestcep.readers import Series
-from nestcep.results import PHASES, Chart, Panel, Presentation, band, points
+from nestcep.readers import Layout, Series
 
 FIRST_ORDERS = 12
-# A period is in doubt if the curve leaves this share of the scatter, and that is this many times the errors.
-POOR_FIT, POOR_SCALE = 0.7, 3
-# An amplitude ratio gets a note if the orders that have it hold less than this probability.
-WELL_DEFINED = 0.95
-LABELS = {"phi21": ["φ21", "rad"], "phi31": ["φ31", "rad"], "sigma": ["error scale", ""]}
 
 
-def analyse(series: Series | str | Path, period: float, **options: Any) -> Comparison:
-    """For a `Series` or a file. The result's `predict(times)` is the averaged curve. Options are those of `compare`."""
+def analyse(
+    series: Series | str | Path,
+    period: float,
+    *,
+    band: str | None = None,
+    fixed_period: bool = False,
+    keep_outliers: bool = False,
+    **options: Any,
+) -> Comparison:
+    """For a `Series` or a file. The result's `predict(times)` is the averaged curve.
+
+    A file is read with `columns`, `where`, `ignore`, `unit`, `error_unit` and `time_format`. The other options are
+    those of `compare`.
+    """
+    layout = {name: options.pop(name) for name in Layout.model_fields if name in options}
 
     def work(session: Session) -> Comparison:
-        curve = Curve("series", series, period) if isinstance(series, Series) else read_curve(Path(series), period)
-        return analyse_in(session, curve)
+        if isinstance(series, Series):
+            curve = Curve("series", series, period, layout.get("unit", ""))
+        else:
+            curve = read_curve(Path(series), period, band, **layout)
+        return analyse_in(session, curve, fixed_period=fixed_period, keep_outliers=keep_outliers)
 
     return run_session(work, **options)
 
 
-def family_of(curve: Curve) -> Family:
+def _family(curve: Curve) -> Family:
     first = range(1, min(FIRST_ORDERS, curve.highest_order) + 1)
     return Family(partial(fourier_models, curve), {"order": first}, {"order": curve.highest_order})
 
 
-def analyse_in(session: Session, curve: Curve) -> Comparison:
-    result = _on_one_branch(compare_family(session, family_of(curve), curve.name))
-    return replace(result, presentation=_present(curve, result))
+def family_of(curve: Curve, **choices: bool) -> Family:
+    """The `choices` are those of `run_pilot`."""
+    return _family(run_pilot(curve, **choices).curve)
+
+
+def analyse_in(session: Session, curve: Curve, **choices: bool) -> Comparison:
+    """The `choices` are those of `run_pilot`."""
+    pilot = session.runner.call(partial(run_pilot, curve, **choices))
+    result = _on_one_branch(compare_family(session, _family(pilot.curve), curve.name))
+    result = _with_period(result, pilot, session)
+    return replace(result, presentation=present(pilot, result))
+
+
+def _with_period(result: Comparison, pilot: Pilot, session: Session) -> Comparison:
+    """Add draws of the period to the samples. The models integrate it out, so they come from the pilot's fit."""
+    fits = {}
+    for name, fit in result.items():
+        draws = session.settings.rng(name, "period").normal(
+            pilot.curve.period, pilot.period_err, len(fit.samples.array)
+        )
+        fits[name] = replace(fit, samples=fit.samples.adding({"period": draws}))
+    return replace(result, fits=fits) if pilot.period_err else result
 
 
 def _on_one_branch(result: Comparison) -> Comparison:
@@ -53,41 +85,3 @@ def _on_one_branch(result: Comparison) -> Comparison:
                 array[:, names.index(name)] = (evidence.samples[name] - centre + np.pi) % (2 * np.pi) + centre - np.pi
                 evidences[evidence.name] = replace(evidence, samples=Samples(names, array, evidence.samples.z))
     return replace(result, fits=evidences)
-
-
-def _present(curve: Curve, result: Comparison) -> Presentation:
-    series, epoch = curve.series, curve.series.time.min()
-    averaged = result.predict(epoch + curve.period * PHASES)
-    scale = result.average("sigma").median
-    phase, error = curve.angle(series.time) / (2 * np.pi), curve.errors * scale
-    residuals = series.value - result.predict(series.time, samples=100).mean
-    panel = Panel(
-        "phase",
-        f"value ({curve.unit})" if curve.unit else "value",
-        [*points(phase, series.value, error), band(PHASES, averaged.samples)],
-        points(phase, residuals, error),
-        invert_y=curve.unit == "mag",
-    )
-    sampled = {name for evidence in result.values() for name in evidence.samples.names}
-    names = [name for name in ("A1", "R21", "phi21", "R31", "phi31", "mean") if name in sampled]
-    notes = [
-        f"{name} and its phase exist only in orders that hold {share:.1%} of the probability, and assume those."
-        for name in ("R21", "R31")
-        if name in names and (share := result.average(name).probability) < WELL_DEFINED
-    ]
-    if residuals.std() > POOR_FIT * series.value.std() and scale > POOR_SCALE:
-        doubt = f"The curve leaves most of the scatter, which is {scale:.0f} times the errors. Check the period."
-        notes.insert(0, doubt)
-    labels = LABELS | {name: [name, curve.unit] for name in ("A1", "mean")}
-    curve_json = {"epoch": epoch, "period": curve.period, "phase": PHASES.tolist()} | averaged.as_dict()
-    cornered = [name for name in (*names[:5], "sigma") if name in result.best.samples]
-    return Presentation(
-        title=curve.name,
-        averaged=names,
-        labels=labels,
-        featured="R21" if "R21" in names else "A1",
-        corners=[Presentation(labels=labels).corner(result.best.name, result.best.samples, cornered)],
-        notes=notes,
-        charts=[Chart("curve", "The curve averaged over the orders, with its 95% band and residuals.", [panel])],
-        extra={"curve": curve_json},
-    )

@@ -1,28 +1,15 @@
-"""A periodic series, and reading one from a file."""
+"""A periodic series."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from nestcep.errors import InputError
 from nestcep.numerics import harmonics
-from nestcep.readers import (
-    BAND,
-    MAGNITUDE_NAMES,
-    VELOCITY_NAMES,
-    FileSpec,
-    Quantity,
-    Series,
-    column_for,
-    open_table,
-    read_series,
-)
+from nestcep.readers import Record, Series
 
-VALUE = Quantity("value", ("value", *MAGNITUDE_NAMES, *VELOCITY_NAMES, "vmag", "flux", "y"))
-MAGNITUDE = re.compile(r"mag(nitude)?(?![a-z])", re.IGNORECASE)
 MAX_ORDER = 30
 
 
@@ -30,13 +17,24 @@ MAX_ORDER = 30
 class Curve:
     """Phase is counted from the first time. A blank error is the median one, or else a tenth of the values' spread.
 
-    Values whose `unit` is "mag" are drawn with the bright end up.
+    Attributes
+    ----------
+    unit
+        Of the values. Those in "mag" are drawn with the bright end up.
+    places, records
+        For a series from a file: each row's line or row number, and what was read.
+    nuisance
+        Terms (n, k) that are added to the curve, each times a coefficient with the prior N(0, σ²), where σ is the
+        scale of the errors. They stand for what is not known of the period and of the sources' offsets.
     """
 
     name: str
     series: Series
     period: float
     unit: str = ""
+    places: np.ndarray | None = None
+    records: Sequence[Record] = ()
+    nuisance: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.period < np.inf:
@@ -58,20 +56,9 @@ class Curve:
         stated = self.series.error[~np.isnan(self.series.error)]
         return np.nan_to_num(self.series.error, nan=np.median(stated) if len(stated) else 0.1 * self.series.value.std())
 
-
-def read_curve(path: Path, period: float, column: str | None = None, band: str | None = None) -> Curve:
-    spec = FileSpec(path=str(path), columns={"value": int(column) if column.isdigit() else column} if column else {})
-    table = open_table(spec, Path(), VALUE)
-    if (bands := table.find(BAND)) is not None:
-        if band is not None:
-            table = table.where({table.names[bands]: band})
-        elif len(present := sorted({cell.upper() for cell in table.cells[:, bands]})) > 1:
-            raise table.error(f"the file holds several bands ({', '.join(present)}). Choose one with --band.")
-    elif band is not None:
-        raise table.error("--band needs a band column. For a column per band, use --column.")
-    if column is None and table.names and table.find(VALUE.aliases) is None:
-        raise table.error(f"no column of values among {', '.join(table.names)}. Name it with --column.")
-    series = read_series(table, spec, VALUE, wide=column is not None).series
-    if not table.names or (at := column_for(table, spec, "value", VALUE.aliases)) is None:
-        return Curve(path.stem, series, period)
-    return Curve(path.stem, series, period, table.unit(at) or ("mag" if MAGNITUDE.search(table.names[at]) else ""))
+    @cached_property
+    def nuisance_directions(self) -> tuple[np.ndarray, np.ndarray]:
+        """U (n, k) and S (k,) of the singular value decomposition of the nuisance terms over the errors."""
+        assert self.nuisance is not None
+        directions, sizes, _ = np.linalg.svd(self.nuisance / self.errors[:, None], full_matrices=False)
+        return directions, sizes

@@ -51,6 +51,18 @@ class _Diagonalised:
         return np.hstack([mean, w @ self.to_harmonics.T]), log_standard_normal(noise) + log_det
 
 
+def _without_nuisance(white: np.ndarray, curve: Curve) -> tuple[np.ndarray, float]:
+    """Integrate out the curve's nuisance terms, which add σ² C Cᵀ to the covariance of the `white` rows.
+
+    With C = U S Vᵀ, this returns (1 + C Cᵀ)^(−½) · white, and ½ ln |1 + C Cᵀ|.
+    """
+    if curve.nuisance is None:
+        return white, 0.0
+    directions, sizes = curve.nuisance_directions
+    shrunk = (1 - (1 + sizes**2) ** -0.5)[:, None] * (directions.T @ white)
+    return white - directions @ shrunk, float(np.log1p(sizes**2).sum() / 2)
+
+
 class _Likelihood:
     """Functions of points (n, 2) that hold σ and τ, followed for some by the mean and the harmonics."""
 
@@ -60,7 +72,8 @@ class _Likelihood:
         design = self.design(series.time)
         self.mean_prior, self.g_prior = Normal(self.centre, mean_sd), GPrior(np.sqrt(2) * design[:, 1:], "tau")
         white = np.column_stack([design, series.value - self.centre]) / curve.errors[:, None]
-        self.gram, self.log_constant = white.T @ white, -(np.log(curve.errors) + LOG_2PI / 2).sum()
+        white, log_volume = _without_nuisance(white, curve)
+        self.gram, self.log_constant = white.T @ white, -(np.log(curve.errors) + LOG_2PI / 2).sum() - log_volume
         self.linear = _Diagonalised(white, self.g_prior.root, mean_sd)
         self.lower = _Diagonalised(np.delete(white, [-3, -2], axis=1), self.g_prior.root[:-2, :-2], mean_sd)
 

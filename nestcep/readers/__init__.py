@@ -1,17 +1,15 @@
 """Users' tables and settings."""
 
-from nestcep.readers.config import FileSpec, PriorSpec, Section, TimeFormat, find_line, read_config, validate
+from nestcep.readers.bands import Band, split_bands
+from nestcep.readers.clocks import FULL_DATE
+from nestcep.readers.columns import MAGNITUDE_NAMES, VELOCITY_NAMES, Quantity
+from nestcep.readers.combining import combine
+from nestcep.readers.config import PriorSpec, Section, find_line, read_config, validate
 from nestcep.readers.duplicates import find_repeats
-from nestcep.readers.measurements import (
-    BAND,
-    MAGNITUDE_NAMES,
-    VELOCITY_NAMES,
-    Quantity,
-    Reading,
-    column_for,
-    combine,
-    open_table,
-    read_series,
-)
+from nestcep.readers.formats import read_text
+from nestcep.readers.layout import FileSpec, Layout
+from nestcep.readers.measurements import Reading, read_series
+from nestcep.readers.opening import open_table, open_tables
+from nestcep.readers.record import Record, describe
 from nestcep.readers.series import Series
-from nestcep.readers.table import Table, key, to_number
+from nestcep.readers.table import Table, file_stem, key, to_number

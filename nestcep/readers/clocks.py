@@ -1,62 +1,173 @@
-"""Putting the times of several files on one zero point."""
+"""What a file's times count from, and in which unit."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from nestcep.errors import InputError
-from nestcep.readers.table import Table, key
+from nestcep.readers.table import Table, key, to_number
 
-ZERO_POINTS = {"JD": 0.0, "MJD": 2_400_000.5, "JD-2400000": 2_400_000.0, "JD-2450000": 2_450_000.0}
+# What to add to a time to get a Julian date, by the key of the name of its format.
+ZERO_POINTS = {
+    "jd": 0.0,
+    "hjd": 0.0,
+    "bjd": 0.0,
+    "rjd": 2_400_000.0,
+    "mjd": 2_400_000.5,
+    "bkjd": 2_454_833.0,
+    "gaia": 2_455_197.5,
+    "btjd": 2_457_000.0,
+}
+# The most usual zero point of four-digit times, and that of ASAS and OGLE.
+USUAL_ZERO = 2_450_000.0
+# The Julian dates of the years 1804 and 2105.
+EARLIEST, LATEST = 2_380_000, 2_490_000
+# Times below SHORT have lost their first three digits, and those below FULL_DATE their first two.
+SHORT, FULL_DATE = 15_000, 2_000_000
+# Two rows that are this many days apart, and differ in their number of digits, count from different zero points.
+JUMP = 30_000
+DAYS = {"h": 1 / 24, "hr": 1 / 24, "hour": 1 / 24, "min": 1 / 1440, "minute": 1 / 1440, "yr": 365.25, "year": 365.25}
+DAYS |= dict.fromkeys(("s", "sec", "second"), 1 / 86_400)
+_OFFSET = r"(?<![\d.])(2[34]\d{5}(?:\.\d+)?|2\.4\d*e\+?0?6|[45]\d{4}(?:\.\d+)?)(?!\d)"
+_SUBTRACTED = rf"(?:[-−–]|minus|offset(?:of|by|[=:])?|since(?:[bh]?jd)?)\(?{_OFFSET}|{_OFFSET}\+(?!/?-)"
 
 
 @dataclass(frozen=True)
 class Clock:
-    """What to add to a file's times to get Julian dates; None if the file does not say."""
+    """A file's time t is the Julian date `zero` + `days` · t. `zero` is None if nothing says what it is.
+
+    `basis` says how the zero point is known. It is `by_convention` if a name such as HJD and five digits point to it,
+    which leaves half a day in doubt. It is `assumed` if nothing does but what is usual.
+    """
 
     zero: float | None
-    digits: str
-    place: str
+    basis: str
+    days: float = 1.0
+    by_convention: bool = False
     assumed: bool = False
 
+    @property
+    def is_known(self) -> bool:
+        return self.zero is not None and not self.assumed
 
-def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | None) -> Clock:
-    """Find a file's zero point from the user's `time_format`, or else the column's name and the size of its times."""
-    sizes = np.searchsorted([15_000, 2_000_000], time)
-    if np.ptp(sizes) and np.diff(np.sort(time)).max() > 30_000:
+
+def zero_point_of(time_format: str) -> float:
+    """The zero point that the user means by 'MJD', 'BTJD', 'HJD-2450000', '2457000' and the like."""
+    match = re.fullmatch(r"([a-z]*)(?:_[a-z]+)?[-−–]?(\d[\d.e+]*)?", re.sub(r"[\s,]", "", time_format.lower()))
+    if match and (match[1] in ZERO_POINTS or not match[1]) and (offset := to_number(match[2] or "0")) is not None:
+        return ZERO_POINTS.get(match[1], 0.0) + offset
+    raise ValueError(f"unknown time format {time_format!r}. Use JD, MJD, BTJD, BKJD, Gaia, or JD-N for any number N.")
+
+
+def _offset_in(text: str, pattern: str) -> float | None:
+    """The zero point that a text such as 'BJD - 2,457,000' or 'MJD-50000' states."""
+    text = re.sub(r"[\s,]", "", text.lower())
+    if not (match := re.search(pattern, text)):
+        return None
+    offset = float(next(filter(None, match.groups())))
+    return offset if offset > FULL_DATE else offset + ZERO_POINTS["mjd" if re.search("mjd|modified", text) else "rjd"]
+
+
+def _named_format(text: str) -> float | None:
+    """The zero point of MJD, BTJD or BKJD, if the text names one of them."""
+    spellings = {"btjd": r"btjd|\btjd|tess (barycentric )?julian", "bkjd": "bkjd|kepler (barycentric )?julian"}
+    spellings["mjd"] = "mjd|modified (barycentric |heliocentric )?julian"
+    return next((ZERO_POINTS[name] for name, words in spellings.items() if re.search(words, text.lower())), None)
+
+
+def _in_keywords(keywords: dict[str, str]) -> float | None:
+    """The zero point in the keywords of FITS, whole or as integer and fractional parts, and of TESS and Kepler."""
+    for name, origin in ("bjdref", 0.0), ("jdref", 0.0), ("mjdref", ZERO_POINTS["mjd"]):
+        whole, integer, fraction = (to_number(keywords.get(name + part, "")) for part in ("", "i", "f"))
+        if integer is not None:
+            return origin + integer + (fraction or 0.0)
+        if whole is not None:
+            return origin + whole
+    return None
+
+
+def _in_comments(table: Table, name: str) -> float | None:
+    """The zero point in the comments, if they agree on one. An epoch, as in '(HJD - 2451234.567) / P', is none."""
+    lines = [line for line in table.comments if re.search("jd|julian", line, re.IGNORECASE)]
+    lines = [line for line in lines if name and re.search(rf"\b{re.escape(name)}\b", line)] or lines
+    offsets = {_offset_in(line, _SUBTRACTED) for line in lines} - {None}
+    zeros = {zero for zero in offsets if zero and (zero % 1000 in (0, 0.5) or zero in ZERO_POINTS.values())}
+    zeros = zeros or {zero for zero in map(_named_format, lines) if zero is not None}
+    return zeros.pop() if len(zeros) == 1 else None
+
+
+def _statements(table: Table, column: int) -> Iterator[tuple[float | None, str]]:
+    """What each part of a file says of the zero point, and which part it is. The most direct come first."""
+    name, unit = table.names[column] if table.names else "", table.units.get(column, "")
+    description = table.descriptions.get(column, "")
+    yield _offset_in(name, _OFFSET), "the column's name"
+    yield _offset_in(unit, _OFFSET), "the column's unit"
+    yield _offset_in(description, _SUBTRACTED), "the column's description"
+    yield _named_format(name), "the column's name"
+    yield _named_format(f"{unit} {description}"), "the column's unit or description"
+    yield _in_keywords(table.keywords), "the file's keywords"
+    yield _in_comments(table, name), "the file's comments"
+
+
+def read_times(table: Table, column: int) -> np.ndarray:
+    """A column of times as numbers. Dates with a time of day, such as 2021-03-04T05:06:07, become Julian dates."""
+    if not (len(table.cells) and re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:", table.cells[0, column])):
+        return table.numbers(column)
+    from astropy.time import Time  # slow to import
+
+    try:
+        return Time([cell.replace(" ", "T") for cell in table.cells[:, column]], format="isot", scale="tai").jd
+    except ValueError:
+        raise table.error(f"not all of column {table.label(column)} is written like 2021-03-04T05:06:07.") from None
+
+
+def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | None, default: str | None) -> Clock:
+    """A file's clock, from the user's `time_format`, or else what the file states, or else the user's `default`."""
+    if not len(time):
+        return Clock(0.0, "no rows")
+    middle, unit = float(np.median(time)), key(table.unit(column))
+    days = DAYS.get(unit) or DAYS.get(unit.removesuffix("s"), 1.0)
+    if days == 1:
+        _check_times(table, time)
+
+    def possible(zero: float | None) -> bool:
+        return zero is not None and EARLIEST < zero + days * middle < LATEST
+
+    def given(time_format: str) -> Clock:
+        if not possible(zero := zero_point_of(time_format)):
+            raise table.error(f"a time of {time[0]} cannot be {time_format}. Correct --time-format.", 0)
+        return Clock(zero, "the time format that was given", days)
+
+    if time_format:
+        return given(time_format)
+    if possible(0.0):
+        return Clock(0.0, "full Julian dates", days)
+    # A statement that the times belie, such as MJD over four digits, is no statement.
+    statements = [(zero, basis) for zero, basis in _statements(table, column) if zero is not None]
+    if statements and possible(statements[0][0]):
+        return Clock(*statements[0], days)
+    if table.usual_zero and possible(table.usual_zero) and middle < SHORT:
+        return Clock(table.usual_zero, f"the layout of {table.archive}")
+    if default:
+        return given(default)
+    if (
+        "jd" in table.keys.get(column, "")
+        and days == 1
+        and not statements
+        and possible(ZERO_POINTS["rjd"])
+        and middle > SHORT
+    ):
+        return Clock(ZERO_POINTS["rjd"], "five digits under a name with JD", by_convention=True)
+    return Clock(None, "contradicted by the times" if statements else "not stated", days)
+
+
+def _check_times(table: Table, time: np.ndarray) -> None:
+    """Refuse a change of zero point within a file, and calendar dates that are written as numbers."""
+    sizes = np.searchsorted([SHORT, FULL_DATE], time)
+    if np.ptp(sizes) and np.diff(np.sort(time)).max() > JUMP:
         row = int(np.argmax(sizes != int(np.median(sizes))))
         raise table.error(f"the time {time[row]} has another zero point than the other rows. Use one throughout.", row)
-    digits = ("short", "five", "full")[int(np.median(sizes))]
-    name = table.names[column] if table.names else ""
-    stated = re.search(r"(?<!\d)(2[34]\d{5}|[45]\d{4})(\.\d*)?(?!\d)", re.sub(r"[\s,]", "", name))
-    modified = "mjd" in key(name)
-    zero: float | None = None
-    assumed = False
-    if time_format:
-        zero = ZERO_POINTS[time_format]
-        if not 2_380_000 < np.median(time) + zero < 2_490_000:
-            raise table.error(f"a time of {time[0]} cannot be {time_format}. Correct time_format.", 0)
-    elif digits == "full":
-        zero = 0.0
-    elif stated:
-        zero = float(stated[0])
-        if zero < 2e6:
-            zero += ZERO_POINTS["MJD" if modified else "JD-2400000"]
-    elif digits == "five" and "jd" in key(name):
-        zero = ZERO_POINTS["MJD" if modified else "JD-2400000"]
-    elif digits == "short" and not modified and (not name or "jd" in key(name)):
-        zero, assumed = ZERO_POINTS["JD-2450000"], True  # OGLE's convention
-    return Clock(zero, digits, f"{table.path}, {table.place_kind} {table.places[0]}", assumed)
-
-
-def align(clocks: list[Clock]) -> list[float]:
-    """What to add to each file's times. Files that all count alike from an unstated zero are left as they are."""
-    unstated = [clock for clock in clocks if clock.zero is None]
-    if unstated and (len(unstated) < len(clocks) or len({clock.digits for clock in clocks}) > 1):
-        likely = "MJD or JD-2400000, which differ by half a day" if unstated[0].digits == "five" else "JD-2450000"
-        raise InputError(
-            f"{unstated[0].place}: these times have an unstated zero point, and the other files do not share it. "
-            f'They may be {likely}. Name the column so (MJD, JD-2400000, JD-2450000), or set time_format = "…".'
-        )
-    return [clock.zero or 0.0 for clock in clocks]
+    month, day = time // 100 % 100, time // 1 % 100
+    if ((time > 18e6) & (time < 21e6) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+        raise table.error(f"the time {time[0]:.0f} is a calendar date. Give Julian dates, with --column time=NAME.", 0)

@@ -3,13 +3,13 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, RootModel, ValidationError, model_validator
 
 from nestcep import priors
 from nestcep.errors import InputError, unknown
-from nestcep.readers.formats import decode, read_bytes
+from nestcep.readers.formats import read_text
 
 FAMILIES: dict[str, Any] = {
     "uniform": priors.Uniform,
@@ -20,7 +20,6 @@ FAMILIES: dict[str, Any] = {
     "truncated_normal": priors.TruncatedNormal,
     "rayleigh": priors.Rayleigh,
 }
-TimeFormat = Literal["JD", "MJD", "JD-2400000", "JD-2450000"]
 
 
 class Section(BaseModel):
@@ -59,23 +58,6 @@ class PriorSpec(RootModel[dict[str, list[float]]]):
             raise ValueError(f"the {family} prior does not take {len(arguments)} number(s).") from None
 
 
-class FileSpec(Section):
-    """A data file and how to read it. A bare path will do for a file that explains itself."""
-
-    path: str
-    columns: dict[str, int | str] = {}
-    where: dict[str, int | float | str] = {}
-    band: str | None = None
-    source: str | None = None
-    unit: str | None = None
-    time_format: TimeFormat | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, data: Any) -> Any:
-        return {"path": str(data)} if isinstance(data, str | Path) else data
-
-
 S = TypeVar("S", bound=Section)
 
 
@@ -109,7 +91,7 @@ def find_line(text: str, keys: list[str]) -> str:
 
 def read_config(path: Path, section: type[S]) -> tuple[S, str]:
     """The settings in a TOML file, and its text."""
-    text = decode(path, read_bytes(path))
+    text = read_text(path)
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from nestcep.readers import describe
 from nestcep.results import Listing, ModelAverage, Presentation, Summary, with_error
 from nestcep.results.evidence import NEGLIGIBLE, SIDE_ESTIMATES
 from nestcep.results.sensitivity import sensitivity
@@ -114,6 +115,12 @@ def sensitivity_listing(result: ModelAverage, quantity: str | None) -> Listing:
     return Listing("Prior sensitivity", header, rows, "By reweighting, which cannot see a mode outside the old prior.")
 
 
+def _files(result: ModelAverage) -> list[Listing]:
+    """What was read from each file. A result from arrays has no such record."""
+    described = map(describe, result.presentation.extra.get("read", ()))
+    return [Listing(f"Read from {own.pop('file')}", ["", "as read"], [*map(list, own.items())]) for own in described]
+
+
 def details(result: ModelAverage) -> list[Listing]:
     priors = Listing(f"Priors of {result.best.name}", ["parameter", "prior"], [*map(list, result.best.priors.items())])
     settings = [
@@ -123,4 +130,4 @@ def details(result: ModelAverage) -> list[Listing]:
     ]
     run = Listing("Settings and versions", ["setting", "value"], settings + [*map(list, result.versions.items())])
     general = [_marginals(result), _estimates(result), _rounds(result), _scores(result)]
-    return [*general, *result.presentation.listings, priors, run]
+    return [*general, *result.presentation.listings, *_files(result), priors, run]

@@ -56,6 +56,7 @@ class Options(Section):
     basis: Annotated[Literal["fourier", "wavelet", "both"], LOWER_CASE] = "fourier"
     coefficient_prior: Annotated[Literal["g", "expected-posterior", "decaying"] | None, LOWER_CASE] = None
     colour: Annotated[str | None, BeforeValidator(_colour)] = None
+    v_r_system: Annotated[Literal["johnson"] | None, LOWER_CASE] = None
     relation: Annotated[str | Relation | None, _law(RELATIONS["V-K"] | RELATIONS["V-R"])] = None
     projection: Annotated[PositiveFloat | str, _law(PROJECTION_LAWS)] = "trahin2021"
     projection_error: NonNegative = PROJECTION_ERROR

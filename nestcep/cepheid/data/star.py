@@ -7,7 +7,7 @@ import numpy as np
 
 from nestcep.cepheid.data.options import Options
 from nestcep.errors import InputError
-from nestcep.readers import Series
+from nestcep.readers import Record, Series
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,9 @@ class Star:
     velocities, photometry, diameters
         In km/s; in magnitudes by band ("V", "K", "V-R"); in mas. All on one zero point of time.
     zero_point_assumed
-        Whether the times came from several files that did not state their zero point.
+        Whether a file's times were taken as JD − 2400000 only because they have five digits. They may be MJD.
+    records
+        What was read from each file.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Star:
     options: Options = field(default_factory=Options)
     zero_point_assumed: bool = False
     notes: Sequence[str] = ()
+    records: Sequence[Record] = ()
 
     def __post_init__(self) -> None:
         if not (0 < self.period < np.inf and abs(self.latitude) <= 90 and abs(self.ebv) < 10):

@@ -1,41 +1,39 @@
 """Reading star.toml and the files that it names."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
 
 from nestcep.cepheid.data.options import Options
 from nestcep.cepheid.data.star import Star
 from nestcep.errors import InputError
 from nestcep.readers import (
-    BAND,
+    FULL_DATE,
     MAGNITUDE_NAMES,
     VELOCITY_NAMES,
     FileSpec,
+    Layout,
     Quantity,
     Reading,
     Series,
     Table,
-    column_for,
     combine,
     find_line,
     key,
-    open_table,
+    open_tables,
     read_config,
     read_series,
+    split_bands,
+    validate,
 )
 
-VELOCITY = Quantity("velocity", VELOCITY_NAMES, (("km/s", 1.0), ("m/s", 1e-3)))
-MAGNITUDE = Quantity("magnitude", MAGNITUDE_NAMES)
-DIAMETER_NAMES = ("diameter", "angulardiameter", "diam", "thetald", "theta", "ldd", "ld")
-DIAMETER = Quantity("diameter", DIAMETER_NAMES, (("mas", 1.0),))
-BANDS = {"V": ("v", "vmag", "magv"), "K": ("k", "kmag", "magk", "ks", "ksmag"), "V-R": ("vr", "vrmag")}
-# Catalogues write 99.99 and the like for "not measured".
-PLACEHOLDER_MAGNITUDE = 90
+VELOCITY = Quantity("velocity", VELOCITY_NAMES, "km/s")
+DIAMETER = Quantity("diameter", ("diameter", "angulardiameter", "diam", "thetald", "theta", "ldd", "ld"), "mas")
+MAGNITUDE = Quantity("magnitude", (*MAGNITUDE_NAMES, "v", "vr"), "mag")
+# The keys of the labels of the bands that are used.
+BANDS = {"V": ("v", "vmag", "magv"), "K": ("k", "kmag", "magk", "ks", "ksmag"), "V-R": ("vr", "vrmag", "vrj")}
 
 Files = Annotated[list[FileSpec], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 
@@ -53,8 +51,11 @@ class StarFile(Options):
     diameters: Files = []  # noqa: RUF012
 
 
-def read_star(path: str | Path) -> Star:
-    """The star that a star.toml file describes."""
+def read_star(path: str | Path, **layout: Any) -> Star:
+    """The star that a star.toml file describes.
+
+    `layout` holds settings for all its files: `columns`, `where`, `ignore`, `unit`, `error_unit` and `time_format`.
+    """
     path = Path(path)
     config, text = read_config(path, StarFile)
     name, folder = config.name or path.resolve().parent.name, path.parent
@@ -63,18 +64,12 @@ def read_star(path: str | Path) -> Star:
             if not (file := folder / Path(spec.path).expanduser()).is_file():
                 place = f"{path}{find_line(text, [role])}"
                 raise InputError(f"{place}: there is no file {file}. Paths are relative to {path.name}.")
-    readings = [
-        (quantity.name, read_series(open_table(spec, folder, quantity, name), spec, quantity))
-        for quantity, specs in ((VELOCITY, config.velocities), (DIAMETER, config.diameters))
-        for spec in specs
-    ]
-    readings += [pair for spec in config.photometry for pair in _read_bands(spec, folder, name)]
-    parts, notes = combine([reading for _, reading in readings])
-    aligned = list(zip((kind for kind, _ in readings), parts, strict=True))
+    kinds, readings, notes = _read_files(config, validate(Layout, layout, "the options"), folder, name)
     epoch = config.epoch
-    if epoch is not None and epoch < 2e6:  # counted as the velocities' file counts time
-        epoch += float(np.max(parts[0].time - readings[0][1].series.time, initial=0))
-    series = {kind: Series.join([part for k, part in aligned if k == kind]) for kind, _ in aligned}
+    if epoch is not None and epoch < FULL_DATE:  # counted as the velocities' file counts time
+        epoch += readings[0].clock.zero or 0.0
+    labelled = list(zip(kinds, readings, strict=True))
+    series = {kind: Series.join([reading.series for own, reading in labelled if own == kind]) for kind in kinds}
     return Star(
         name=name,
         period=config.period,
@@ -86,39 +81,48 @@ def read_star(path: str | Path) -> Star:
         photometry=series,
         options=Options(**{field: getattr(config, field) for field in Options.model_fields}),
         notes=notes,
-        zero_point_assumed=any(reading.clock.zero is None for _, reading in readings),
+        zero_point_assumed=any(reading.clock.by_convention for reading in readings),
+        records=[reading.record(kind if kind in BANDS else "") for kind, reading in labelled],
     )
 
 
+def _read_files(
+    config: StarFile, layout: Layout, folder: Path, star: str
+) -> tuple[list[str], list[Reading], list[str]]:
+    """What each series is ("velocity", "diameter" or a band), the series on one clock, and notes on unused files."""
+    groups = (config.velocities, VELOCITY), (config.diameters, DIAMETER), (config.photometry, MAGNITUDE)
+    files = [(spec, quantity) for specs, quantity in groups for spec in specs]
+    found, notes = [], []
+    for (table, spec), (_, quantity) in zip(open_tables(files, layout, folder, star), files, strict=True):
+        if quantity is not MAGNITUDE:
+            found.append((quantity.name, read_series(table, spec, quantity)))
+        elif bands := _read_bands(table, spec):
+            found += bands
+        else:
+            notes.append(f"{table.path.name} has no usable rows of V, K or Johnson V−R, and was not used.")
+    return [kind for kind, _ in found], combine([reading for _, reading in found]), notes
+
+
 def _band(label: str) -> str | None:
+    """Which of the bands that are used a label means, if any. 'V-R (Cousins)' and 'V-R(c)' mean none of them."""
+    if re.search(r"cousins|\(c\)", label, re.IGNORECASE):
+        return None
     return next((band for band, aliases in BANDS.items() if key(label) in aliases), None)
 
 
-def _read_bands(spec: FileSpec, folder: Path, star: str) -> list[tuple[str, Reading]]:
-    """The bands that are used, from a table with a band column, a column per band, or one band."""
-    every_name = MAGNITUDE.aliases + tuple(alias for aliases in BANDS.values() for alias in aliases)
-    table = open_table(spec, folder, replace(MAGNITUDE, aliases=every_name), star)
-    wanted = [band for band in BANDS if spec.band is None or band == _band(spec.band)]
-    parts: list[tuple[str, Table, Quantity]]
-    if (column := column_for(table, spec, "band", BAND)) is not None:
-        labels = table.cells[:, column]
-        if "" in labels:
-            raise table.error("the band is blank. Fill it in or delete the row.", list(labels).index(""))
-        bands = np.array([_band(label) for label in labels])
-        parts = [(band, table.take(bands == band), MAGNITUDE) for band in wanted if band in bands]
-    elif "magnitude" not in spec.columns and any(table.find(aliases) is not None for aliases in BANDS.values()):
-        parts = [(b, table, Quantity("magnitude", BANDS[b])) for b in wanted if table.find(BANDS[b]) is not None]
-    else:
-        label = spec.band or _band_in_name(table)
-        parts = [(band, table, MAGNITUDE) for band in wanted if band == _band(label)]
-    readings = [(b, read_series(rows, spec, quantity, wide=quantity is not MAGNITUDE)) for b, rows, quantity in parts]
-    measured = [(band, r, r.series.take(np.abs(r.series.value) < PLACEHOLDER_MAGNITUDE)) for band, r in readings]
-    return [(band, replace(reading, series=series)) for band, reading, series in measured if len(series)]
+def _read_bands(table: Table, spec: FileSpec) -> list[tuple[str, Reading]]:
+    """The bands that are used, of those that the file has and `spec` asks for."""
+    readings = []
+    for part in split_bands(table, spec, MAGNITUDE):
+        band = _band(part.label or _band_in_name(table))
+        if band is not None and (spec.band is None or band == _band(spec.band)):
+            readings.append((band, read_series(part.table, part.spec, MAGNITUDE)))
+    return [(band, reading) for band, reading in readings if len(reading.series)]
 
 
 def _band_in_name(table: Table) -> str:
     """From a name such as T_Mon_V.dat or V.dat, or OGLE's folder phot/V/."""
-    for label in re.split(r"[_. ]", table.path.stem)[-1], table.path.parent.name:
+    for label in re.split(r"[_. ]", table.stem)[-1], table.path.parent.name:
         if _band(label) or label in tuple("UBRIJH"):
             return label
     raise table.error('no band column. Add one, or give the band in star.toml: { path = "…", band = "V" }.')

@@ -183,6 +183,7 @@ def present(
     extra: dict[str, Any] = {"colour": setup.data.physics.colour, "preset": options.preset, "method": options.method}
     extra |= {"basis": options.basis, "coefficient_prior": options.prior_of_coefficients}
     extra |= {"catalogue_period": setup.data.star.period} | ({"convergence": chains} if chains else {})
+    extra["read"] = list(setup.data.star.records)
     methods = _methods(setup, prepared.companion.curve if prepared.companion else 0.0, result, extra)
     detected = options.method != "bisector" or extra["traditional"]["bisector"] is not None
     extra["distance_constrained"] = bool(detected and high < UNCONSTRAINED * low)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat, model_validator
 
 from nestcep.priors import Normal, Uniform
-from nestcep.readers import PriorSpec, Section, TimeFormat
+from nestcep.readers import Layout, PriorSpec, Section
 
 MAX_PLANETS = 10
 
@@ -56,12 +56,8 @@ class Transiting(Section):
     circular: bool = False
 
 
-class Config(Section):
+class Config(Layout):
     name: str | None = None
-    unit: str | None = None
-    time_format: TimeFormat | None = None
-    columns: dict[str, int | str] = {}  # noqa: RUF012
-    where: dict[str, int | float | str] = {}  # noqa: RUF012
     simultaneous: bool = False
     stellar_mass: PositiveFloat | None = None
     stellar_mass_error: Annotated[float, Field(ge=0)] = 0

@@ -10,22 +10,26 @@ import numpy as np
 from nestcep.errors import InputError
 from nestcep.planets.data.config import Config
 from nestcep.readers import (
+    FULL_DATE,
     VELOCITY_NAMES,
     FileSpec,
     Quantity,
     Reading,
+    Record,
     Series,
+    Table,
     combine,
+    file_stem,
     find_repeats,
     key,
-    open_table,
+    open_tables,
     read_config,
     read_series,
     to_number,
     validate,
 )
 
-VELOCITY = Quantity("velocity", VELOCITY_NAMES, (("m/s", 1.0), ("km/s", 1000.0), ("cm/s", 0.01)))
+VELOCITY = Quantity("velocity", VELOCITY_NAMES, "m/s")
 FEWEST_ROWS, MAX_ROWS, MAX_INSTRUMENTS = 6, 20_000, 20
 # No spectrograph has errors this small in m/s, and no star is this quiet.
 IMPLAUSIBLE_ERROR, IMPLAUSIBLE_SCATTER = 0.04, 0.2
@@ -42,7 +46,7 @@ NOT_DATA = re.compile(
 class System:
     """`velocities` are in m/s, and their sources are the instruments. Each of the `regressors` has a value for
     each velocity, NaN where it is missing. So has each of the `indicators` of activity, which are not fitted but
-    are compared with the signals."""
+    are compared with the signals. `records` say what was read from each file."""
 
     name: str
     velocities: Series
@@ -50,6 +54,7 @@ class System:
     config: Config = field(default_factory=Config)
     notes: Sequence[str] = ()
     indicators: Mapping[str, np.ndarray] = field(default_factory=dict)
+    records: Sequence[Record] = ()
 
     def __post_init__(self) -> None:
         series, instruments = self.velocities, len(set(self.velocities.source))
@@ -77,29 +82,40 @@ def read_system(
     paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
     if isinstance(config, str | Path):
         config = read_config(Path(config), Config)[0]
-    keys, name = dict(config or Config()), paths[0].stem
+    keys, name = dict(config or Config()), file_stem(paths[0])
     if len(paths) == 1 and (folder := paths[0]).is_dir():
         (paths, own), name = _folder_contents(folder), folder.resolve().name
         keys |= {"name": None} | {key: getattr(own, key) for key in own.model_fields_set}
-    config = validate(
-        Config, keys | {key: value for key, value in overrides.items() if value is not None}, "the options"
-    )
-    readings = [_read(path, config) for path in paths]
-    parts, assumptions = combine(readings)
-    kept, notes = find_repeats(parts, [path.name for path in paths], config.simultaneous)
-    if readings[0].clock.assumed and any(planet.conjunction > 2e6 for planet in config.transiting):
-        raise readings[0].table.error("these times state no zero point. Give conjunctions as the file counts time.")
+    for setting, value in overrides.items():
+        if value is not None:
+            both_tables = isinstance(value, dict) and isinstance(keys.get(setting), dict)
+            keys[setting] = keys[setting] | value if both_tables else value
+    config = validate(Config, keys, "the options")
+    opened = open_tables([(FileSpec(path=str(path)), VELOCITY) for path in paths], config, Path(), config.name)
+    readings = combine([_read(table, spec, config, alone=len(paths) == 1) for table, spec in opened])
+    parts = [reading.series for reading in readings]
+    kept, repeats = find_repeats(parts, [path.name for path in paths], config.simultaneous)
+    notes = [note for reading in readings for note in reading.notes] + repeats
     regressors = {str(name): _regressor(readings, name)[kept] for name in config.regressors}
     indicators = {name: values[kept] for name, values in _indicators(readings).items()}
-    zero = parts[0].time[0] - readings[0].series.time[0]
-    transiting = [
-        p.model_copy(update={"conjunction": p.conjunction + zero}) if p.conjunction < 2e6 else p
-        for p in config.transiting
-    ]
-    config = config.model_copy(update={"transiting": transiting})
-    return System(
-        config.name or name, Series.join(parts).take(kept), regressors, config, assumptions + notes, indicators
-    )
+    own_rows = np.split(kept, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
+    records = [reading.drop(~own, "a repeat").record() for reading, own in zip(readings, own_rows, strict=True)]
+    config = _with_dated_transits(config, readings[0])
+    return System(config.name or name, Series.join(parts).take(kept), regressors, config, notes, indicators, records)
+
+
+def _with_dated_transits(config: Config, first: Reading) -> Config:
+    """The config with its conjunctions as the velocities' times are. A short one counts as the `first` file does."""
+    transiting = []
+    for planet in config.transiting:
+        if planet.conjunction < FULL_DATE:
+            planet = planet.model_copy(update={"conjunction": planet.conjunction + (first.clock.zero or 0.0)})
+        elif not first.clock.is_known:
+            raise first.table.error(
+                "these times state no zero point. Give conjunctions as the file counts time, or add --time-format."
+            )
+        transiting.append(planet)
+    return config.model_copy(update={"transiting": transiting})
 
 
 def _folder_contents(folder: Path) -> tuple[list[Path], Config]:
@@ -124,20 +140,17 @@ def _indicators(readings: list[Reading]) -> dict[str, np.ndarray]:
     return {name: np.concatenate(parts) for name, parts in found.items()}
 
 
-def _read(path: Path, config: Config) -> Reading:
-    """One file's velocities in m/s. A unit that the file states overrides the one in the config."""
-    spec = FileSpec(path=str(path), columns=config.columns, where=config.where, time_format=config.time_format)
-    table = open_table(spec, Path(), VELOCITY, config.name)
-    reading = read_series(table, spec, VELOCITY)
-    if reading.unit_stated:
+def _read(table: Table, spec: FileSpec, config: Config, *, alone: bool) -> Reading:
+    """One file's velocities in m/s. Regressors and indicators are in use, so the reader need not ask about them."""
+    in_use = [table.named(name) for name in config.regressors if table.has(name)]
+    reading = read_series(table.hide(in_use + table.matching("|".join(INDICATORS))), spec, VELOCITY, alone=alone)
+    if reading.units.is_stated or len(reading.series) < 2:
         return reading
-    if config.unit is not None:
-        return read_series(table, spec.model_copy(update={"unit": config.unit}), VELOCITY)
     errors, scatter = reading.series.error[~np.isnan(reading.series.error)], reading.series.value.std()
-    if np.median(errors) < IMPLAUSIBLE_ERROR if len(errors) else len(table.cells) > 1 and scatter < IMPLAUSIBLE_SCATTER:
+    if np.median(errors) < IMPLAUSIBLE_ERROR if len(errors) else scatter < IMPLAUSIBLE_SCATTER:
         size = f"errors of {np.median(errors):.2g}" if len(errors) else f"a scatter of {scatter:.2g}"
         advice = "Add --unit km/s (or m/s, if that is right)."
-        raise table.error(f"the file states no unit, and {size} would be implausible in m/s. {advice}", 0)
+        raise reading.table.error(f"the file states no unit, and {size} would be implausible in m/s. {advice}", 0)
     return reading
 
 

@@ -184,5 +184,6 @@ def present(
             "detection_limits": limits,
             "interaction": interaction,
             "epoch": detections.noise.epoch,
+            "read": list(system.records),
         },
     )

@@ -1,0 +1,131 @@
+"""The first pass over a curve. It fixes the period, the wild rows and the sources' offsets once, the same for every
+order, so that the models stay Gaussian and their evidences comparable."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+from scipy.signal import find_peaks
+
+from nestcep.fourier.curve import MAX_ORDER, Curve
+from nestcep.fourier.robust import RobustFit
+
+# The period is searched for within this share of the given one, which allows for a period of two or three figures.
+PERIOD_RANGE = 0.02
+# The search has so many frequencies in the width of a peak, and so many in all. Its highest peaks get a trial fit.
+OVERSAMPLING, MAX_FREQUENCIES, MAX_CANDIDATES = 10, 200_000, 6
+# The search and the trial fits use at most so many rows, chosen at random.
+TRIAL_ROWS, TRIAL_ORDER, TRIAL_PASSES, PASSES = 2000, 10, 20, 40
+# Most given periods are this good, so the prior of the period is heavy-tailed with this relative width.
+USUAL_PERIOD_ERROR = 1e-4
+# A rival period is ruled out if it is worse by this much in ln L.
+DECISIVE = 5.0
+# With fewer rows than this, a wild row cannot be told from the curve, nor one period from the next.
+FEWEST_ROWS = 12
+# So many sources get an offset of their own. The smallest of the others share the last.
+MAX_SOURCES = 30
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """`curve` is what the models are fitted to: the `given` one at the refined period, less offsets and wild rows.
+
+    Attributes
+    ----------
+    values, wild
+        For each row of the given curve: its value less its source's offset, and whether it was left out.
+    period_err
+        The standard deviation of the period; 0 if it was not refined.
+    rival_period
+        One with another count of cycles that fits about as well, if there is one.
+    """
+
+    given: Curve
+    curve: Curve
+    values: np.ndarray
+    wild: np.ndarray
+    offsets: dict[str, float]
+    period_err: float = 0.0
+    rival_period: float | None = None
+
+
+def run_pilot(curve: Curve, *, fixed_period: bool = False, keep_outliers: bool = False) -> Pilot:
+    series = curve.series
+    if len(series) < FEWEST_ROWS:
+        return Pilot(curve, curve, series.value, np.zeros(len(series), bool), {})
+    labels, groups = _group_sources(series.source)
+    frequency, rival = (1 / curve.period, None) if fixed_period else _best_frequency(curve, groups)
+    frequency_sd = 0.0 if fixed_period else PERIOD_RANGE * frequency
+    fit = RobustFit(series.time, series.value, curve.errors, groups, frequency, frequency_sd)
+    fit.kept[:] = keep_outliers
+    order = min(MAX_ORDER, len(series) // 2)
+    while fit.iterate(order, PASSES).keep_features():
+        pass
+    wild, values = fit.trust < 0.5, series.value - fit.offset_columns @ fit.offsets
+    # The models scale the errors by σ, and these terms with them, so they are given for σ = 1.
+    nuisance = np.column_stack([fit.slope * frequency_sd, fit.offset_columns * fit.offset_sd]) / fit.scale
+    period = curve.period if fixed_period else 1 / fit.frequency
+    cleaned = replace(series, value=values).take(~wild)
+    return Pilot(
+        curve,
+        Curve(curve.name, cleaned, period, curve.unit, nuisance=nuisance[~wild]),
+        values,
+        wild,
+        dict(zip(labels, (fit.offsets - fit.offsets @ np.bincount(groups) / len(groups)).tolist(), strict=True))
+        if len(labels) > 1
+        else {},
+        fit.frequency_err * period**2,
+        rival and 1 / rival,
+    )
+
+
+def _group_sources(sources: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The labels of the groups that get an offset, the largest first, and each row's group."""
+    labels, index, counts = np.unique(sources, return_inverse=True, return_counts=True)
+    by_size = np.argsort(-counts, kind="stable")
+    names = labels[by_size].tolist()
+    if len(names) > MAX_SOURCES:
+        names = [*names[: MAX_SOURCES - 1], "the other sources"]
+    return names, np.minimum(np.argsort(by_size), MAX_SOURCES - 1)[index]
+
+
+def _peaks(time: np.ndarray, values: np.ndarray, frequency: float) -> tuple[np.ndarray, float]:
+    """The highest peaks near a frequency in the power of the first two harmonics, and how many could fit there."""
+    from astropy.timeseries import LombScargle  # slow to import
+
+    step = 1 / (OVERSAMPLING * np.ptp(time))
+    count = min(int(PERIOD_RANGE * frequency / step) + 1, MAX_FREQUENCIES // 2)
+    grid = frequency + step * np.arange(-count, count + 1)
+    grid = grid[grid > 0]
+    periodogram = LombScargle(time - time.min(), values)
+    power = periodogram.power(grid) + periodogram.power(2 * grid)
+    peaks = find_peaks(np.pad(np.nan_to_num(power), 1))[0] - 1
+    return grid[peaks[np.argsort(-power[peaks])[:MAX_CANDIDATES]]], max(len(grid) / OVERSAMPLING, 1.0)
+
+
+def _best_frequency(curve: Curve, groups: np.ndarray) -> tuple[float, float | None]:
+    """The frequency of the best trial fit, and that of a rival with another count of cycles that fits as well.
+
+    The given period's count of cycles stands unless another beats it by more than the best of many could by chance.
+    """
+    series, given = curve.series, 1 / curve.period
+    rows = np.random.default_rng(0).permutation(len(series))[:TRIAL_ROWS]
+    time, values, errors, groups = series.time[rows], series.value[rows], curve.errors[rows], groups[rows]
+    # Ranks give a wild row no more say than any other, and the sources' medians take out their large offsets.
+    levels = {group: np.median(values[groups == group]) for group in set(groups)}
+    peaks, independent = _peaks(time, stats.rankdata(values - [levels[group] for group in groups]), given)
+
+    def trial(start: float) -> RobustFit:
+        fit = RobustFit(time, values, errors, groups, start, PERIOD_RANGE * given)
+        return fit.iterate(min(TRIAL_ORDER, len(time) // 2), TRIAL_PASSES)
+
+    def log_posterior(fit: RobustFit) -> float:
+        return fit.score - np.log1p(((fit.frequency / given - 1) / USUAL_PERIOD_ERROR) ** 2) / 2
+
+    own, *others = map(trial, [given, *peaks])
+    best = max([own, *others], key=log_posterior)
+    if best.score < own.score + DECISIVE + np.log(independent):
+        best = own
+    rivals = [fit for fit in (own, *others) if abs(fit.frequency - best.frequency) * np.ptp(time) > 0.5]
+    rival = max(rivals, key=log_posterior, default=None)
+    return best.frequency, rival.frequency if rival and log_posterior(rival) > log_posterior(best) - DECISIVE else None

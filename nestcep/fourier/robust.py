@@ -1,0 +1,149 @@
+"""A fit of one periodic curve that wild rows and eclipses cannot pull, with its period and its sources' offsets."""
+
+import numpy as np
+from scipy import stats
+from scipy.ndimage import binary_opening
+
+from nestcep.model import LinearGaussian
+from nestcep.numerics import harmonics
+
+# The prior width of harmonic j is the values' spread times exp(−decay · (j − 1)). The evidence chooses the decay,
+# which runs from a narrow eclipse to a sinusoid.
+DECAYS = (0.05, 0.15, 0.3, 0.5, 0.8, 1.3, 2.5)
+# The prior width of the mean, in spreads of the values.
+MEAN_WIDTH = 30
+# Wild rows have a Cauchy distribution on each side of the curve, which is this many errors wide.
+WILD_WIDTH = 10
+# At first the errors are scaled to this share of the values' spread. The scale then falls by at most FASTEST_FALL a
+# pass, so that the curve can follow the good rows before any of them is judged.
+FIRST_SCALE, FASTEST_FALL = 0.5, 0.5
+# The most of the rows that may be wild on one side, and the share with which the fit starts.
+MOST_WILD, FIRST_WILD = 0.35, 0.1
+# A run of wild rows in phase is part of the curve if it is too long to come by chance this often.
+CHANCE_OF_RUN = 0.002
+# The most that one pass may move the phases of the first and last rows, in cycles: the curve's slope holds no further.
+MAX_STEP = 0.05
+# The fit has converged when three successive scores (ln L) lie within this range.
+SETTLED = 0.05
+
+
+def spread(values: np.ndarray) -> float:
+    """A standard deviation that ignores wild rows, unless it is they that vary."""
+    return float(np.ptp(np.percentile(values, [16, 84])) / 2 or values.std())
+
+
+class RobustFit:
+    """Expectation-maximisation of a mixture: each row is good, or wild above the curve, or wild below it.
+
+    The two sides have their own shares, so the shallow edges of eclipses are found with the deep middles. A row is
+    judged by its distance from the fit to the other rows.
+
+    `groups` (n,) numbers each row's source from 0. `frequency_sd` is the prior width of the `frequency`; 0 fixes it.
+
+    Attributes
+    ----------
+    trust
+        Each row's probability of being good.
+    scale
+        What the errors must be multiplied by.
+    offsets, offset_sd
+        Each source's offset from the mean of all the rows, and the width of their prior.
+    slope
+        The curve's derivative by the frequency at each row.
+    score
+        ln of the rows' predictive density, by which to compare periods.
+    """
+
+    def __init__(
+        self,
+        time: np.ndarray,
+        values: np.ndarray,
+        errors: np.ndarray,
+        groups: np.ndarray,
+        frequency: float,
+        frequency_sd: float,
+    ) -> None:
+        self.time, self.values, self.errors = time - np.median(time), values - np.median(values), errors
+        self.frequency, self.frequency_sd, self.first_frequency = frequency, frequency_sd, frequency
+        self.frequency_err, self.spread = 0.0, spread(values)
+        members = groups[:, None] == np.arange(groups.max() + 1 if groups.any() else 0)
+        self.groups, self.offset_columns = groups, members - members.mean(axis=0)
+        self.offsets, self.offset_sd = np.zeros(members.shape[1]), self.spread
+        self.scale, self.shares = FIRST_SCALE * self.spread / np.median(errors), np.full(2, FIRST_WILD)
+        self.trust = 1 / (1 + (self.values / (3 * self.spread)) ** 4)
+        self.slope, self.residuals, self.score = np.zeros(len(time)), self.values, -np.inf
+        self.kept = np.zeros(len(time), bool)
+
+    def iterate(self, order: int, passes: int) -> "RobustFit":
+        """Refit the curve and judge the rows in turn, until the score settles or for so many `passes`."""
+        scores = [np.inf, np.inf]
+        for _ in range(passes):
+            self._judge_rows(*self._fit_curve(order))
+            scores.append(self.score)
+            if np.ptp(scores[-3:]) < SETTLED:
+                break
+        return self
+
+    def _fit_curve(self, order: int) -> tuple[np.ndarray, np.ndarray]:
+        """One weighted fit of the harmonics, mean, offsets and a step in frequency.
+
+        Returns each row's leverage, and the variance of the curve there.
+        """
+        angle, size = 2 * np.pi * self.frequency * self.time, 2 * order
+        shape = harmonics.columns(angle, order)
+        design = np.column_stack([shape, np.ones(len(angle)), self.offset_columns, self.slope])
+        weights = self.trust / (self.scale * self.errors) ** 2
+        white = np.column_stack([design, self.values]) * np.sqrt(weights)[:, None]
+        gram, prior_mean = white.T @ white, np.zeros(design.shape[1])
+        prior_mean[-1] = self.first_frequency - self.frequency
+        others = [MEAN_WIDTH * self.spread, *[self.offset_sd] * len(self.offsets), self.frequency_sd or 1.0]
+        widths = (self.spread * np.exp(-decay * np.repeat(np.arange(order), 2)) for decay in DECAYS)
+        fits = (LinearGaussian.from_gram(gram, 0.0, prior_mean, np.append(sd, others)) for sd in widths)
+        fit = max(fits, key=lambda own: own.log_evidence)
+        self.residuals, self.offsets = self.values - design @ fit.mean, fit.mean[size + 1 : -1]
+        if len(self.offsets):
+            # The offsets sum to zero, so one direction keeps its prior variance, and says nothing of their width.
+            squares = self.offsets @ self.offsets + np.diag(fit.covariance)[size + 1 : -1].sum() - self.offset_sd**2
+            self.offset_sd = np.sqrt(max(squares / (len(self.offsets) - 1), (1e-6 * self.spread) ** 2))
+        if self.frequency_sd:
+            most = MAX_STEP / np.abs(self.time).max()
+            self.frequency += np.clip(fit.mean[-1], -most, most)
+            self.frequency_err = float(np.sqrt(fit.covariance[-1, -1]))
+            self.slope = 2 * np.pi * self.time * (shape @ harmonics.differentiate(fit.mean[:size]))
+        variance = ((design @ fit.covariance) * design).sum(axis=1)
+        return np.minimum(variance * weights, 1 - 1e-9), variance
+
+    def _judge_rows(self, leverage: np.ndarray, variance: np.ndarray) -> None:
+        """Update each row's trust, the shares of wild rows, the scale of the errors and the score."""
+        width = np.sqrt((self.scale * self.errors) ** 2 + variance / (1 - leverage))
+        deviation = self.residuals / (1 - leverage) / width
+        side = (deviation > 0).astype(int)
+        # The scale comes from few rows in a short series, so a good row's deviation is Student's t.
+        freedom = max(self.trust.sum() - leverage.sum(), 1.0)
+        good = (1 - self.shares.sum()) * stats.t.pdf(deviation, freedom)
+        wild = self.shares[side] * 2 * stats.cauchy.pdf(deviation, scale=WILD_WIDTH)
+        self.trust = np.where(self.kept, 1.0, good / (good + wild))
+        self.score = float(np.log((good + wild) / width).sum())
+        counts = np.bincount(side, 1 - self.trust, minlength=2)
+        self.shares = np.minimum((counts + 0.5) / (len(side) + 1), MOST_WILD)
+        scale = np.sqrt(self.trust @ (self.residuals / self.errors) ** 2 / freedom)
+        self.scale = max(scale, FASTEST_FALL * self.scale, 1e-6 * self.spread / np.median(self.errors))
+
+    def keep_features(self) -> bool:
+        """Trust for good the wild rows that are a sharp feature of the curve, such as an eclipse at this period.
+
+        Those are on one side, follow one another in phase, and come from several cycles. Returns whether any are.
+        """
+        phase = self.frequency * self.time % 1
+        order, before = np.argsort(phase), self.kept.sum()
+        for on_side in self.residuals > 0, self.residuals < 0:
+            wild = (on_side & (self.trust < 0.5))[order]
+            if not wild.any():
+                continue
+            length = max(int(np.ceil(np.log(CHANCE_OF_RUN / len(wild)) / np.log(wild.mean()))), 3)
+            # Two turns, so that a run through phase 0 is whole.
+            runs = binary_opening(np.tile(wild, 2), np.ones(length))
+            for rows in np.split(np.tile(order, 2), np.flatnonzero(np.diff(runs)) + 1)[not runs[0] :: 2]:
+                if np.ptp(self.time[rows]) * self.frequency > 0.5:
+                    self.kept[rows] = True
+        return bool(self.kept.sum() > before)
