@@ -12,6 +12,7 @@ from astropy.table import Table
 from toys import small_star, write_star
 
 import nestcep
+from nestcep.cli import main
 
 
 def test_the_demo_finds_its_truth_and_its_report_can_be_made_again(nestcep_command, tmp_path):
@@ -122,3 +123,20 @@ def test_importing_loads_nothing_heavy():
     check = "import sys, nestcep.cli; assert not {'numpy', 'dynesty', 'mpi4py'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
     assert all(getattr(nestcep, name) for name in nestcep.__all__)
+
+
+def test_every_command_has_the_same_options_for_reading():
+    reading = {"--column", "--where", "--ignore", "--time-format", "--unit", "--error-unit"}
+    for name in "cepheid", "planets", "fourier":
+        assert reading <= {option for parameter in main.commands[name].params for option in parameter.opts}
+
+
+def test_a_stars_files_take_the_options_that_suit_them(nestcep_command, tmp_path):
+    path = write_star(small_star(sources=2).star, tmp_path, "max_order = 1")
+    file = path.with_name("velocity.csv")
+    file.write_text(file.read_text().replace("velocity", "speed"))
+    options = "--column", "velocity=speed", "--where", "source=observer 1", "--unit", "km/s", "--quick", "--json"
+    done = nestcep_command("cepheid", path, *options)
+    assert done.returncode == 0, done.stderr
+    read = [(r["band"], r["columns"]["value"], r["unit"], r["rows_kept"]) for r in json.loads(done.stdout)["read"]]
+    assert read == [("", "speed", "km/s", 20), ("V", "magnitude", "mag", 25), ("K", "magnitude", "mag", 15)]

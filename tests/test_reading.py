@@ -92,7 +92,7 @@ def retime(path, name, zero, heading):
         (2_400_000, "HJD"),
         (2_400_000, "JD-2400000"),
         (2_450_000, "BJD - 2450000"),
-        (2_450_000, "hjd"),
+        (2_454_833, "BKJD"),
     ],
 )
 def test_zero_points_are_resolved(path, zero, heading):
@@ -101,7 +101,7 @@ def test_zero_points_are_resolved(path, zero, heading):
 
 
 def test_an_epoch_is_counted_as_the_velocities_file_counts_time(path):
-    retime(path, "velocity.csv", 2_450_000, "hjd")
+    retime(path, "velocity.csv", 2_450_000, "HJD-2450000")
     edit(path, lambda text: text + "epoch = 1234.5\n")
     assert cepheid.read_star(path).epoch == pytest.approx(2_451_234.5, abs=1e-6)
 
@@ -111,8 +111,9 @@ def test_the_half_day_is_never_guessed_or_fitted_through(tmp_path):
     retime(path, "velocity.csv", 2_400_000.5, "time")
     with pytest.raises(nestcep.InputError, match=r"velocity\.csv, line 2.*half a day"):
         cepheid.read_star(path)
-    retime(path, "photometry.csv", 2_400_000, "time")
-    with pytest.raises(nestcep.InputError, match="half a day"):
+    assert_same(cepheid.read_star(path, time_format="MJD").velocities, small_star(period=5).star.velocities)
+    edit(path.with_name("velocity.csv"), lambda text: text.replace("time", "HJD"))
+    with pytest.raises(nestcep.InputError, match="half a day out of step"):
         Prepared.of(cepheid.read_star(path))
 
 
@@ -174,5 +175,8 @@ def test_a_ks_column_is_not_its_own_error_and_a_date_is_not_the_time(path):
 def test_files_of_one_name_are_separate_instruments(tmp_path):
     for index, folder in enumerate(["harps", "hires"]):
         (tmp_path / folder).mkdir()
-        np.savetxt(tmp_path / folder / "rv.dat", np.column_stack([np.arange(9) + 20 * index, np.arange(9), np.ones(9)]))
+        np.savetxt(
+            tmp_path / folder / "rv.dat",
+            np.column_stack([2_455_000 + np.arange(9) + 20 * index, np.arange(9), np.ones(9)]),
+        )
     assert len(set(nestcep.planets.read_system(sorted(tmp_path.glob("*/rv.dat"))).velocities.source)) == 2

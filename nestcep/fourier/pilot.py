@@ -2,6 +2,7 @@
 order, so that the models stay Gaussian and their evidences comparable."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -20,6 +21,8 @@ TRIAL_ROWS, TRIAL_ORDER, TRIAL_PASSES, PASSES = 2000, 10, 20, 40
 USUAL_PERIOD_ERROR = 1e-4
 # A rival period is ruled out if it is worse by this much in ln L.
 DECISIVE = 5.0
+# A fit is poor if it leaves the first share of the scatter, and good if it leaves under the second.
+POOR_FIT, GOOD_FIT = 0.7, 0.5
 # With fewer rows than this, a wild row cannot be told from the curve, nor one period from the next.
 FEWEST_ROWS = 12
 # So many sources get an offset of their own. The smallest of the others share the last.
@@ -38,6 +41,8 @@ class Pilot:
         The standard deviation of the period; 0 if it was not refined.
     rival_period
         One with another count of cycles that fits about as well, if there is one.
+    unexplained
+        The scatter about the curve, as a share of the scatter about the mean.
     """
 
     given: Curve
@@ -47,36 +52,54 @@ class Pilot:
     offsets: dict[str, float]
     period_err: float = 0.0
     rival_period: float | None = None
+    unexplained: float = 0.0
 
 
 def run_pilot(curve: Curve, *, fixed_period: bool = False, keep_outliers: bool = False) -> Pilot:
+    if len(curve.series) < FEWEST_ROWS:
+        return Pilot(curve, curve, curve.series.value, np.zeros(len(curve.series), bool), {})
+    pilot = _run(curve, fixed_period, keep_outliers)
+    if pilot.wild.any() and pilot.unexplained > POOR_FIT:
+        # The rows that were left out may be all the signal, as in a binary that is constant between its eclipses.
+        whole = _run(curve, fixed_period, keep_all=True)
+        return whole if whole.unexplained < GOOD_FIT else pilot
+    return pilot
+
+
+def _run(curve: Curve, fixed_period: bool, keep_all: bool) -> Pilot:
     series = curve.series
-    if len(series) < FEWEST_ROWS:
-        return Pilot(curve, curve, series.value, np.zeros(len(series), bool), {})
     labels, groups = _group_sources(series.source)
-    frequency, rival = (1 / curve.period, None) if fixed_period else _best_frequency(curve, groups)
+    frequency, rival = (1 / curve.period, None) if fixed_period else _best_frequency(curve, groups, keep_all)
     frequency_sd = 0.0 if fixed_period else PERIOD_RANGE * frequency
-    fit = RobustFit(series.time, series.value, curve.errors, groups, frequency, frequency_sd)
-    fit.kept[:] = keep_outliers
-    order = min(MAX_ORDER, len(series) // 2)
-    while fit.iterate(order, PASSES).keep_features():
-        pass
+    fit = _final_fit(curve, groups, frequency, frequency_sd, keep_all)
     wild, values = fit.trust < 0.5, series.value - fit.offset_columns @ fit.offsets
     # The models scale the errors by σ, and these terms with them, so they are given for σ = 1.
     nuisance = np.column_stack([fit.slope * frequency_sd, fit.offset_columns * fit.offset_sd]) / fit.scale
     period = curve.period if fixed_period else 1 / fit.frequency
     cleaned = replace(series, value=values).take(~wild)
+    refined = Curve(curve.name, cleaned, period, curve.unit, nuisance=nuisance[~wild])
+    offsets = {label: float((series.value - values)[groups == group][0]) for group, label in enumerate(labels)}
     return Pilot(
-        curve,
-        Curve(curve.name, cleaned, period, curve.unit, nuisance=nuisance[~wild]),
-        values,
-        wild,
-        dict(zip(labels, (fit.offsets - fit.offsets @ np.bincount(groups) / len(groups)).tolist(), strict=True))
-        if len(labels) > 1
-        else {},
-        fit.frequency_err * period**2,
-        rival and 1 / rival,
+        given=curve,
+        curve=refined,
+        values=values,
+        wild=wild,
+        offsets=offsets if groups.any() else {},
+        period_err=float(fit.frequency_err * period**2),
+        rival_period=rival and 1 / rival,
+        unexplained=float(fit.residuals[~wild].std() / cleaned.value.std()),
     )
+
+
+def _final_fit(curve: Curve, groups: np.ndarray, frequency: float, frequency_sd: float, keep_all: bool) -> RobustFit:
+    """The better of the fits from a plain and a stiff start, with any sharp feature of the curve kept."""
+    series, order = curve.series, min(MAX_ORDER, len(curve.series) // 2)
+    start = partial(RobustFit, series.time, series.value, curve.errors, groups, frequency, frequency_sd, keep_all)
+    starts = [start()] if keep_all else [start(), start().start_stiff()]
+    fit = max((own.iterate(order, PASSES) for own in starts), key=lambda own: own.score)
+    while fit.keep_features():
+        fit.iterate(order, PASSES)
+    return fit
 
 
 def _group_sources(sources: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -103,7 +126,7 @@ def _peaks(time: np.ndarray, values: np.ndarray, frequency: float) -> tuple[np.n
     return grid[peaks[np.argsort(-power[peaks])[:MAX_CANDIDATES]]], max(len(grid) / OVERSAMPLING, 1.0)
 
 
-def _best_frequency(curve: Curve, groups: np.ndarray) -> tuple[float, float | None]:
+def _best_frequency(curve: Curve, groups: np.ndarray, keep_all: bool) -> tuple[float, float | None]:
     """The frequency of the best trial fit, and that of a rival with another count of cycles that fits as well.
 
     The given period's count of cycles stands unless another beats it by more than the best of many could by chance.
@@ -111,12 +134,13 @@ def _best_frequency(curve: Curve, groups: np.ndarray) -> tuple[float, float | No
     series, given = curve.series, 1 / curve.period
     rows = np.random.default_rng(0).permutation(len(series))[:TRIAL_ROWS]
     time, values, errors, groups = series.time[rows], series.value[rows], curve.errors[rows], groups[rows]
-    # Ranks give a wild row no more say than any other, and the sources' medians take out their large offsets.
+    # The sources' medians take out their large offsets, and ranks give a wild row no more say than any other.
     levels = {group: np.median(values[groups == group]) for group in set(groups)}
-    peaks, independent = _peaks(time, stats.rankdata(values - [levels[group] for group in groups]), given)
+    levelled = values - [levels[group] for group in groups]
+    peaks, independent = _peaks(time, levelled if keep_all else stats.rankdata(levelled), given)
 
     def trial(start: float) -> RobustFit:
-        fit = RobustFit(time, values, errors, groups, start, PERIOD_RANGE * given)
+        fit = RobustFit(time, values, errors, groups, start, PERIOD_RANGE * given, keep_all)
         return fit.iterate(min(TRIAL_ORDER, len(time) // 2), TRIAL_PASSES)
 
     def log_posterior(fit: RobustFit) -> float:

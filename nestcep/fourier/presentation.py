@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nestcep.comparison import Comparison
-from nestcep.fourier.pilot import PERIOD_RANGE, Pilot
+from nestcep.fourier.pilot import PERIOD_RANGE, POOR_FIT, Pilot
 from nestcep.results import (
     PHASES,
     Catalogue,
@@ -23,8 +23,8 @@ from nestcep.results import (
 
 QUANTITIES = ("A1", "R21", "phi21", "R31", "phi31", "mean", "period")
 LABELS = {"phi21": ["φ21", "rad"], "phi31": ["φ31", "rad"], "sigma": ["error scale", ""], "period": ["period", ""]}
-# A period is in doubt if the curve leaves this share of the scatter, and that is this many times the errors.
-POOR_FIT, POOR_SCALE = 0.7, 3
+# A period is in doubt if the fit is poor, and its scatter is this many times the errors.
+POOR_SCALE = 3
 # An amplitude ratio gets a note if the orders that have it hold less than this probability.
 WELL_DEFINED = 0.95
 # The period gets a note if it moved by this many of its errors, and the wild rows if they are this share of all.

@@ -19,6 +19,8 @@ WILD_WIDTH = 10
 FIRST_SCALE, FASTEST_FALL = 0.5, 0.5
 # The most of the rows that may be wild on one side, and the share with which the fit starts.
 MOST_WILD, FIRST_WILD = 0.35, 0.1
+# The orders through which a stiff start goes, and its passes at each.
+STIFF_ORDERS, STIFF_PASSES = (2, 3, 5), 4
 # A run of wild rows in phase is part of the curve if it is too long to come by chance this often.
 CHANCE_OF_RUN = 0.002
 # The most that one pass may move the phases of the first and last rows, in cycles: the curve's slope holds no further.
@@ -27,9 +29,9 @@ MAX_STEP = 0.05
 SETTLED = 0.05
 
 
-def spread(values: np.ndarray) -> float:
-    """A standard deviation that ignores wild rows, unless it is they that vary."""
-    return float(np.ptp(np.percentile(values, [16, 84])) / 2 or values.std())
+def _spread(values: np.ndarray) -> float:
+    """A standard deviation that the few wildest rows cannot inflate, but that a narrow eclipse still counts in."""
+    return float(np.clip(values, *np.percentile(values, [2, 98], method="nearest")).std() or values.std())
 
 
 class RobustFit:
@@ -39,6 +41,7 @@ class RobustFit:
     judged by its distance from the fit to the other rows.
 
     `groups` (n,) numbers each row's source from 0. `frequency_sd` is the prior width of the `frequency`; 0 fixes it.
+    With `keep_all`, no row is wild.
 
     Attributes
     ----------
@@ -62,17 +65,18 @@ class RobustFit:
         groups: np.ndarray,
         frequency: float,
         frequency_sd: float,
+        keep_all: bool,
     ) -> None:
         self.time, self.values, self.errors = time - np.median(time), values - np.median(values), errors
         self.frequency, self.frequency_sd, self.first_frequency = frequency, frequency_sd, frequency
-        self.frequency_err, self.spread = 0.0, spread(values)
+        self.frequency_err, self.spread = 0.0, _spread(values)
         members = groups[:, None] == np.arange(groups.max() + 1 if groups.any() else 0)
-        self.groups, self.offset_columns = groups, members - members.mean(axis=0)
+        self.offset_columns = members - members.mean(axis=0)
         self.offsets, self.offset_sd = np.zeros(members.shape[1]), self.spread
         self.scale, self.shares = FIRST_SCALE * self.spread / np.median(errors), np.full(2, FIRST_WILD)
         self.trust = 1 / (1 + (self.values / (3 * self.spread)) ** 4)
         self.slope, self.residuals, self.score = np.zeros(len(time)), self.values, -np.inf
-        self.kept = np.zeros(len(time), bool)
+        self.kept = np.full(len(time), keep_all)
 
     def iterate(self, order: int, passes: int) -> "RobustFit":
         """Refit the curve and judge the rows in turn, until the score settles or for so many `passes`."""
@@ -83,6 +87,22 @@ class RobustFit:
             if np.ptp(scores[-3:]) < SETTLED:
                 break
         return self
+
+    def start_stiff(self) -> "RobustFit":
+        """Begin with few harmonics, and a scale that the nearest rows set.
+
+        A supple curve can bend to reach wild rows, and many shallow ones can hide in a large scale. This start avoids
+        both, but it may disown a sharp feature, so it is tried beside the plain one.
+        """
+        for order in np.repeat(STIFF_ORDERS, STIFF_PASSES):
+            self._judge_rows(*self._fit_curve(order))
+            self.scale = min(self.scale, self._floored(np.median(np.abs(self.residuals / self.errors)) / 0.6745))
+            self.shares = np.maximum(self.shares, FIRST_WILD)
+        return self
+
+    def _floored(self, scale: float) -> float:
+        """A scale that has not fallen too fast, nor to zero for values with no noise."""
+        return max(scale, FASTEST_FALL * self.scale, 1e-6 * self.spread / np.median(self.errors))
 
     def _fit_curve(self, order: int) -> tuple[np.ndarray, np.ndarray]:
         """One weighted fit of the harmonics, mean, offsets and a step in frequency.
@@ -108,7 +128,10 @@ class RobustFit:
         if self.frequency_sd:
             most = MAX_STEP / np.abs(self.time).max()
             self.frequency += np.clip(fit.mean[-1], -most, most)
-            self.frequency_err = float(np.sqrt(fit.covariance[-1, -1]))
+            # The steep parts of the curve fix the frequency, so a misfit there widens its error.
+            steepness = weights * self.slope**2
+            misfit = steepness @ (weights * self.residuals**2) / steepness.sum() if steepness.any() else 1.0
+            self.frequency_err = float(np.sqrt(fit.covariance[-1, -1] * max(misfit, 1.0)))
             self.slope = 2 * np.pi * self.time * (shape @ harmonics.differentiate(fit.mean[:size]))
         variance = ((design @ fit.covariance) * design).sum(axis=1)
         return np.minimum(variance * weights, 1 - 1e-9), variance
@@ -120,14 +143,13 @@ class RobustFit:
         side = (deviation > 0).astype(int)
         # The scale comes from few rows in a short series, so a good row's deviation is Student's t.
         freedom = max(self.trust.sum() - leverage.sum(), 1.0)
-        good = (1 - self.shares.sum()) * stats.t.pdf(deviation, freedom)
-        wild = self.shares[side] * 2 * stats.cauchy.pdf(deviation, scale=WILD_WIDTH)
-        self.trust = np.where(self.kept, 1.0, good / (good + wild))
-        self.score = float(np.log((good + wild) / width).sum())
+        log_good = np.log1p(-self.shares.sum()) + stats.t.logpdf(deviation, freedom)
+        log_wild = np.log(2 * self.shares[side]) + stats.cauchy.logpdf(deviation, scale=WILD_WIDTH)
+        log_either = np.where(self.kept, log_good, np.logaddexp(log_good, log_wild))
+        self.trust, self.score = np.exp(log_good - log_either), float((log_either - np.log(width)).sum())
         counts = np.bincount(side, 1 - self.trust, minlength=2)
         self.shares = np.minimum((counts + 0.5) / (len(side) + 1), MOST_WILD)
-        scale = np.sqrt(self.trust @ (self.residuals / self.errors) ** 2 / freedom)
-        self.scale = max(scale, FASTEST_FALL * self.scale, 1e-6 * self.spread / np.median(self.errors))
+        self.scale = self._floored(np.sqrt(self.trust @ (self.residuals / self.errors) ** 2 / freedom))
 
     def keep_features(self) -> bool:
         """Trust for good the wild rows that are a sharp feature of the curve, such as an eclipse at this period.

@@ -144,8 +144,8 @@ def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | N
     if possible(0.0):
         return Clock(0.0, "full Julian dates", days)
     # A statement that the times belie, such as MJD over four digits, is no statement.
-    statements = [(zero, basis) for zero, basis in _statements(table, column) if zero is not None]
-    if statements and possible(statements[0][0]):
+    statements = [(own, basis) for own, basis in _statements(table, column) if own is not None]
+    if statements and possible(zero := statements[0][0]) and (middle * days > SHORT or zero > ZERO_POINTS["mjd"]):
         return Clock(*statements[0], days)
     if table.usual_zero and possible(table.usual_zero) and middle < SHORT:
         return Clock(table.usual_zero, f"the layout of {table.archive}")

@@ -112,7 +112,7 @@ def _group_labels(table: Table, column: int) -> list[str]:
 def _may_be_flags(name: set[str], labels: list[str]) -> bool:
     if name & REMARK_WORDS:
         return any(map(_DOUBTFUL_REMARK.search, labels))
-    is_boolean = all(label.lower() in TRUE | FALSE and not label.isdigit() for label in labels)
+    is_boolean = all(label.lower() in TRUE | FALSE and to_number(label) is None for label in labels)
     return bool(name & FLAG_WORDS) or is_boolean or not any(re.search(r"\w", label) for label in labels)
 
 

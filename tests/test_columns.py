@@ -1,0 +1,244 @@
+"""No column that matters is passed over or guessed, and no zero point of time is."""
+
+import gzip
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from survey_files import JD, MAG, PERIOD, ROWS, RV, assert_rows, changed, halves, without, write
+
+from nestcep import InputError
+from nestcep.fourier.files import read_curve
+from nestcep.planets import read_system
+from nestcep.readers.clocks import zero_point_of
+
+PLAIN = {"bjd": JD, "rv": RV, "err": 1.5}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "star.csv"
+
+
+@pytest.mark.parametrize("name", ["instrument_name", "Spectrograph", "Inst.", "observatory"])
+def test_usual_names_of_instruments(path, name):
+    assert list(read_system(write(path, PLAIN | {name: halves("A", "B")})).velocities.source) == list(halves("A", "B"))
+
+
+@pytest.mark.parametrize("labels", [("pre", "post"), (1, 2), (0.0, 1.0), ("", "upgraded")])
+@pytest.mark.parametrize("others", [{}, {"instrument": "HARPS"}])
+def test_labels_under_any_name_are_asked_about(path, labels, others):
+    write(path, PLAIN | others | {"xyz": halves(*labels)})
+    with pytest.raises(InputError, match=r"'xyz'.*--column source=xyz.*--ignore xyz"):
+        read_system(path)
+    assert len(set(read_system(path, columns={"source": "xyz"}).velocities.source)) == 2
+    assert len(set(read_system(path, ignore="xyz").velocities.source)) == 1
+    assert_rows(read_system(path, where={"xyz": labels[1]}).velocities, JD[30:], RV[30:])
+
+
+def test_labels_in_a_file_with_no_header_are_asked_about(path):
+    write(path, [JD, RV, 1.5, RV**2, halves("HARPS", "HIRES")], " ")
+    with pytest.raises(InputError, match="--column source=5"):
+        read_system(path)
+
+
+def test_columns_that_say_nothing_more_are_not_asked_about(path):
+    harmless = {"texp": halves(600, 900), "night": np.arange(ROWS) // 3, "notes": changed("", r2="thin cloud")}
+    harmless |= {"inst": halves("A", "B"), "site": halves("north", "south"), "observer": np.resize(["X", "Y"], ROWS)}
+    system = read_system(write(path, PLAIN | harmless | {"file": [f"s{row}.fits" for row in range(ROWS)]}))
+    assert_rows(system.velocities, JD, RV, 1.5)
+    assert system.records[0]["passed_over"] == ["notes", "observer"]
+
+
+@pytest.mark.parametrize("name", ["xyz", "Source", "object_id"])
+def test_stars_under_any_name_are_asked_about_even_after_another_filter(path, name):
+    write(path, PLAIN | {name: halves("HD 1234", "HD 5678"), "inst": "A"})
+    with pytest.raises(InputError, match="2 stars"):
+        read_system(path, where={"inst": "A"})
+    assert_rows(read_system(path, name="hd5678").velocities, JD[30:], RV[30:])
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [("rejected", 0, 1), ("isBad", "no", "yes"), ("use", "TRUE", "FALSE"), ("outlier", "", "1")],
+)
+def test_flags_whose_sense_is_plain(path, name, good, bad):
+    write(path, PLAIN | {name: changed(good, r4=bad)})
+    assert_rows(read_system(path).velocities, without(JD, 4), without(RV, 4))
+    assert_rows(read_system(path, ignore=name).velocities, JD, RV)
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "odd"),
+    [("flag", 0, 1), ("xyz", True, False), ("xyz", "", "*"), ("not_rejected", 1, 0), ("notes", "", "bad guiding")],
+)
+def test_other_flags_are_asked_about(path, name, usual, odd):
+    write(path, PLAIN | {name: changed(usual, r4=odd)})
+    with pytest.raises(InputError, match=f"'{name}'.*may flag bad rows"):
+        read_system(path)
+    assert_rows(read_system(path, where={name: usual}).velocities, without(JD, 4), without(RV, 4))
+
+
+def test_placeholders_are_dropped_and_like_numbers_among_the_values_are_not(path):
+    values = changed(RV, r1=-999.0, r2=9999.99, r3=9.99, r5="")
+    series = read_system(write(path, PLAIN | {"rv": values, "err": changed(1.5, r4=-9.999, r6=9.99)})).velocities
+    assert_rows(series, without(JD, 1, 2, 4, 5), without(values, 1, 2, 4, 5).astype(float))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "# HJD phase Imag e_Imag",
+        "# HJD - 2450000   phase   I (mag)   sigma",
+        "# columns: time, phase, mag, err",
+        "% HJD phase mag mag_rms_err",
+        "# Column 1: HJD\n# Column 2: phase\n# Column 3: mag\n# Column 4: err",
+    ],
+)
+def test_a_header_in_a_comment(path, header):
+    write(path, [JD, JD / PERIOD % 1, MAG, 0.01], " ", f"# A simulated star\n{header}\n")
+    assert_rows(read_curve(path, PERIOD).series, JD, MAG, 0.01)
+
+
+@pytest.mark.parametrize("third", [MAG + 0.05, 0.2 + 0.4 * (MAG - 10.5), 10, 1 + JD % 1])
+def test_a_magnitude_colour_or_airmass_is_not_taken_for_the_error(path, third):
+    write(path, [JD, MAG, third, 0.01 + JD % 1e-3], " ")
+    with pytest.raises(InputError, match=r"column 3 cannot hold the errors.*--column error="):
+        read_curve(path, PERIOD)
+    assert_rows(read_curve(path, PERIOD, columns={"error": 4}).series, JD, MAG, 0.01 + JD % 1e-3)
+    assert np.isnan(read_curve(path, PERIOD, columns={"error": "none"}).series.error).all()
+
+
+def test_errors_that_grow_with_the_magnitude_are_errors(path):
+    errors = 0.02 * 10 ** (0.4 * (MAG - 11))
+    assert_rows(read_curve(write(path, [JD, MAG, errors]), PERIOD).series, JD, MAG, errors)
+
+
+def test_one_huge_error_is_refused_alone_and_noted_beside_another_file(path):
+    write(path, PLAIN | {"err": 1500})
+    with pytest.raises(InputError, match="cannot hold the errors"):
+        read_system(path)
+    assert (
+        "counts for almost nothing"
+        in read_system([path, write(path.with_name("b"), PLAIN | {"bjd": JD + 0.3})]).notes[0]
+    )
+
+
+def test_the_error_of_a_flux_is_not_that_of_a_magnitude(path):
+    write(path, {"time": JD, "mag": MAG, "flux": 10 ** (-0.4 * MAG), "flux_err": 1e-6})
+    assert np.isnan(read_curve(path, PERIOD).series.error).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("e_Vmag (mmag)", {}), ("err [mmag]", {}), ("err_mmag", {}), ("err", {"error_unit": "mmag"})]
+)
+def test_errors_in_millimagnitudes(path, name, options):
+    assert_rows(read_curve(write(path, {"HJD": JD, "Vmag": MAG, name: 5.0}), PERIOD, **options).series, JD, MAG, 0.005)
+
+
+def test_velocities_and_errors_in_different_units(path):
+    write(path, {"bjd": JD, "RV (km s^-1)": RV / 1000, "e_RV (m/s)": 1.5})
+    assert_rows(read_system(path).velocities, JD, RV, 1.5)
+    assert_rows(read_curve(path, 11.3).series, JD, RV / 1000, 0.0015)
+    with pytest.raises(InputError, match="errors are in %"):
+        read_curve(write(path, {"bjd": JD, "RV (km/s)": RV, "e_RV (%)": 1.5}), 11.3)
+
+
+def two_files(folder, name, zero, above=""):
+    """Alternate rows as full Julian dates, and as times from `zero`."""
+    full, short = (write(folder / file, PLAIN) for file in ("full.csv", "short.csv"))
+    full.write_text("\n".join(full.read_text().splitlines()[:31]))
+    rows = [f"{time - zero:.5f},{rv},1.5" for time, rv in zip(JD[30:], RV[30:], strict=True)]
+    short.write_text("\n".join([f"{above}{name},rv,err", *rows]))
+    return full, short
+
+
+@pytest.mark.parametrize(
+    ("name", "zero", "above"),
+    [
+        ("BTJD", 2_457_000, ""),
+        ("time (BKJD)", 2_454_833, ""),
+        ("BJD_TDB-2457000", 2_457_000, ""),
+        ("BJD (-2.4e6)", 2_400_000, ""),
+        ("MJD-50000", 2_450_000.5, ""),
+        ("BJD", 2_457_000, "# Times are BJD - 2 457 000\n"),
+        ("time", 2_457_000, "Table 2: times in BTJD\n"),
+        ("BJD", 2_400_000.5, "# BJD = barycentric JD - 2400000.5\n"),
+    ],
+)
+def test_a_zero_point_that_the_file_states(tmp_path, name, zero, above):
+    assert_rows(read_system(two_files(tmp_path, name, zero, above)).velocities, JD, RV)
+
+
+@pytest.mark.parametrize(
+    ("name", "above"), [("BJD", ""), ("time", ""), ("MJD", ""), ("HJD", "# phase = (HJD - 2451234.567) / P\n")]
+)
+def test_a_zero_point_that_is_not_stated_is_asked_for_with_no_hint(tmp_path, name, above):
+    files = two_files(tmp_path, name, 2_456_789, above)
+    with pytest.raises(InputError, match=r"short\.csv, line \d: .*--time-format short\.csv=JD-N") as refusal:
+        read_system(files)
+    assert "245" not in str(refusal.value).replace(str(tmp_path), "")
+    for time_format in "BJD-2456789", 2_456_789, {"short.csv": "JD - 2456789"}:
+        assert_rows(read_system(files, time_format=time_format).velocities, JD, RV)
+
+
+def test_files_that_all_state_no_zero_point_are_combined_only_if_they_share_exposures(tmp_path):
+    first, second = (write(tmp_path / f"{name}.dat", [JD - 2_457_000, RV, 1.5], " ") for name in "ab")
+    assert len(read_system([first, second], simultaneous=True).velocities) == 2 * ROWS
+    write(second, [JD - 2_450_000, RV, 1.5], " ")
+    with pytest.raises(InputError, match="does not say what its times count from"):
+        read_system([first, second])
+    found = read_system([write(tmp_path / "c.dat", PLAIN), first, second]).records
+    assert [record["zero_point"] for record in found] == [0, 2_457_000, 2_450_000]
+
+
+def test_one_time_format_for_several_files_leaves_those_that_state_theirs(tmp_path):
+    _, short = two_files(tmp_path, "BTJD", 2_457_000)
+    other = write(tmp_path / "other.dat", [JD - 2_450_000 + 0.25, RV, 1.5], " ")
+    times = read_system([short, other], time_format="JD-2450000").velocities.time
+    np.testing.assert_allclose(times, [*JD[30:], *JD + 0.25], rtol=0, atol=1e-5)
+
+
+def test_times_in_hours_and_calendar_dates(path):
+    write(path, {"time (h)": 24 * (JD - JD[0]), "rv": RV})
+    assert_rows(read_system(path).velocities, JD - JD[0], RV)
+    with pytest.raises(InputError, match="calendar date"):
+        read_system(write(path, {"date": 20_190_101 + np.arange(ROWS) % 28, "rv": RV}))
+
+
+@given(st.integers(0, 2 * 2_470_000), st.sampled_from(["JD-{}", "bjd - {}", "HJD_UTC−{}", "{}"]))
+def test_any_zero_point_can_be_given(halves_of_days, form):
+    assert zero_point_of(form.format(halves_of_days / 2)) == halves_of_days / 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"where": {"erro": 1.5}}, "Did you mean 'err'"),
+        ({"ignore": "nothing"}, "unknown column"),
+        ({"columns": {"tiem": "bjd"}}, "Did you mean 'time'"),
+        ({"unit": "furlongs"}, "cannot be converted"),
+        ({"time_format": {"start.csv": "MJD"}}, r"Did you mean 'star\.csv'"),
+        ({"time_format": "soon"}, "unknown time format"),
+    ],
+)
+def test_a_setting_that_suits_no_file_is_refused(path, settings, words):
+    with pytest.raises(InputError, match=words):
+        read_system(write(path, PLAIN), **settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "piece", "copies", "words"),
+    [
+        ("a.txt", b"1 2 3\n", 2_000_000, "lines, above the limit"),
+        ("a.txt", b"1 2 3 4 5 6 7 8 9\n", 500_000, "cells, above the limit"),
+        ("a.txt", b"1,,,,,,,,,,,,,,,,,,2\n", 250_000, "cells, above the limit"),
+        ("a.txt", b"1 ", 100_000, "over 20,000 characters"),
+        ("a.txt.gz", b"1 2 3\n", 9_000_000, "limit of 50 MB"),
+    ],
+)
+def test_a_file_past_a_limit_is_refused(tmp_path, name, piece, copies, words):
+    (tmp_path / name).write_bytes(gzip.compress(piece * copies, 1) if name.endswith(".gz") else piece * copies)
+    with pytest.raises(InputError, match=words):
+        read_system(tmp_path / name)
