@@ -37,6 +37,12 @@ def test_labels_under_any_name_are_asked_about(path, labels, others):
     assert_rows(read_system(path, where={"xyz": labels[1]}).velocities, JD[30:], RV[30:])
 
 
+@pytest.mark.parametrize("name", ["n_rv", "inst_num", "setup (1 = old)"])
+def test_labels_under_a_name_like_that_of_a_count_or_a_unit(path, name):
+    with pytest.raises(InputError, match="sorts the rows into groups"):
+        read_system(write(path, PLAIN | {name: halves(1, 2)}))
+
+
 def test_labels_in_a_file_with_no_header_are_asked_about(path):
     write(path, [JD, RV, 1.5, RV**2, halves("HARPS", "HIRES")], " ")
     with pytest.raises(InputError, match="--column source=5"):
@@ -48,7 +54,7 @@ def test_columns_that_say_nothing_more_are_not_asked_about(path):
     harmless |= {"inst": halves("A", "B"), "site": halves("north", "south"), "observer": np.resize(["X", "Y"], ROWS)}
     system = read_system(write(path, PLAIN | harmless | {"file": [f"s{row}.fits" for row in range(ROWS)]}))
     assert_rows(system.velocities, JD, RV, 1.5)
-    assert system.records[0]["passed_over"] == ["notes", "observer"]
+    assert system.records[0]["passed_over"] == ["night", "notes", "observer"]
 
 
 @pytest.mark.parametrize("name", ["xyz", "Source", "object_id"])
@@ -92,6 +98,7 @@ def test_placeholders_are_dropped_and_like_numbers_among_the_values_are_not(path
         "# HJD phase Imag e_Imag",
         "# HJD - 2450000   phase   I (mag)   sigma",
         "# columns: time, phase, mag, err",
+        "# Julian date   phase   mag   mag error",
         "% HJD phase mag mag_rms_err",
         "# Column 1: HJD\n# Column 2: phase\n# Column 3: mag\n# Column 4: err",
     ],
@@ -99,6 +106,24 @@ def test_placeholders_are_dropped_and_like_numbers_among_the_values_are_not(path
 def test_a_header_in_a_comment(path, header):
     write(path, [JD, JD / PERIOD % 1, MAG, 0.01], " ", f"# A simulated star\n{header}\n")
     assert_rows(read_curve(path, PERIOD).series, JD, MAG, 0.01)
+
+
+@pytest.mark.parametrize("above", ["# velocities of star", "# HARPS RV data", "# time and RV", "# vsini = 2 km/s"])
+def test_prose_in_a_comment_is_no_header(path, above):
+    assert_rows(read_system(write(path, [JD, RV, 1.5], " ", above + "\n")).velocities, JD, RV, 1.5)
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "# BJD-2457000  RV [km s-1]  RV error [m s-1]",
+        "# BJD RV e_RV\n# (-2457000) (km/s) (m/s)",
+        "BJD RV e_RV\n-2457000 km/s m/s",
+        "# Times are BTJD. Velocities are in km/s, and errors in m/s.",
+    ],
+)
+def test_units_above_the_rows(path, above):
+    assert_rows(read_system(write(path, [JD - 2_457_000, RV / 1000, 1.5], " ", above + "\n")).velocities, JD, RV, 1.5)
 
 
 @pytest.mark.parametrize("third", [MAG + 0.05, 0.2 + 0.4 * (MAG - 10.5), 10, 1 + JD % 1])
@@ -123,6 +148,29 @@ def test_one_huge_error_is_refused_alone_and_noted_beside_another_file(path):
         "counts for almost nothing"
         in read_system([path, write(path.with_name("b"), PLAIN | {"bjd": JD + 0.3})]).notes[0]
     )
+
+
+def test_each_band_has_its_own_error_and_flags(path):
+    write(
+        path,
+        {
+            "JD": JD,
+            "Vmag": MAG,
+            "e_V": 0.01,
+            "Jmag": MAG - 2,
+            "l_Kmag": changed("", r3="<"),
+            "Kmag": MAG - 3,
+            "dK": 0.03,
+        },
+    )
+    assert_rows(read_curve(path, PERIOD, "V").series, JD, MAG, 0.01)
+    assert_rows(read_curve(path, PERIOD, "J").series, JD, MAG - 2, np.nan)
+    assert_rows(read_curve(path, PERIOD, "K").series, without(JD, 3), without(MAG, 3) - 3, 0.03)
+
+
+def test_a_file_whose_rows_are_all_rejected(path):
+    with pytest.raises(InputError, match="every row was dropped: flagged in rejected"):
+        read_system([write(path.with_name("good.csv"), PLAIN), write(path, PLAIN | {"rejected": True})])
 
 
 def test_the_error_of_a_flux_is_not_that_of_a_magnitude(path):
@@ -172,7 +220,14 @@ def test_a_zero_point_that_the_file_states(tmp_path, name, zero, above):
 
 
 @pytest.mark.parametrize(
-    ("name", "above"), [("BJD", ""), ("time", ""), ("MJD", ""), ("HJD", "# phase = (HJD - 2451234.567) / P\n")]
+    ("name", "above"),
+    [
+        ("BJD", ""),
+        ("time", ""),
+        ("MJD", ""),
+        ("HJD", "# phase = (HJD - 2451234.567) / P\n"),
+        ("JD", "# from JD 2458000-2460000\n"),
+    ],
 )
 def test_a_zero_point_that_is_not_stated_is_asked_for_with_no_hint(tmp_path, name, above):
     files = two_files(tmp_path, name, 2_456_789, above)
@@ -232,7 +287,7 @@ def test_a_setting_that_suits_no_file_is_refused(path, settings, words):
     ("name", "piece", "copies", "words"),
     [
         ("a.txt", b"1 2 3\n", 2_000_000, "lines, above the limit"),
-        ("a.txt", b"1 2 3 4 5 6 7 8 9\n", 500_000, "cells, above the limit"),
+        ("a.txt", b"1 2 3 4 5 6 7 8 9\n", 400_000, "cells, above the limit"),
         ("a.txt", b"1,,,,,,,,,,,,,,,,,,2\n", 250_000, "cells, above the limit"),
         ("a.txt", b"1 ", 100_000, "over 20,000 characters"),
         ("a.txt.gz", b"1 2 3\n", 9_000_000, "limit of 50 MB"),

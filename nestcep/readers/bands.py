@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from nestcep.readers.archives import GAIA_BANDS
-from nestcep.readers.columns import BAND, Quantity, column_for
+from nestcep.readers.columns import BAND, Quantity, column_for, own_error_aliases
 from nestcep.readers.layout import FileSpec
 from nestcep.readers.table import Table, key, split_unit
 
@@ -12,7 +12,7 @@ _FILTER = r"(?:[UBVRIJHK]|[RI][cC]|K[sS]|[BR]P|G)"
 # A column that is named after its band: V, Kmag, mag_I, gmag, V-R, (V-R)c. Of the small letters, only v and k may
 # stand alone, since the others name many things.
 _BAND_COLUMN = re.compile(
-    rf"(?:mag[_ ]?)?(\(?{_FILTER}(?:[-−_]?{_FILTER})?\)?_?[cjCJ]?|v|ks?|v[-−_]?r)(?:[_ ]?mag)?"
+    rf"(?!RV)(?:mag[_ ]?)?(\(?{_FILTER}(?:[-−_]?{_FILTER})?\)?_?[cjCJ]?|v|ks?|v[-−_]?r)(?:[_ ]?mag)?"
     r"|(?i:([ubvrijhkgzy]|ks)[_ ]?mag|mag[_ ]?([ubvrijhkgzy]|ks))"
 )
 # These usual names of velocities are also bands, so they do not show that a table has one column of values.
@@ -64,9 +64,10 @@ def _band_columns(table: Table) -> dict[str, int]:
 
 
 def _without_other_bands(table: Table, columns: dict[str, int], label: str) -> Table:
-    """Hide the other bands' magnitudes, and their times and flags: Gaia's, or VizieR's f_Jmag and the like."""
+    """Hide the other bands' magnitudes, and their errors, times and flags: Gaia's, or VizieR's f_Jmag and the like."""
     for other, column in columns.items():
         if other != label:
             own = GAIA_BANDS[other] if table.archive == "Gaia" else rf"(f|l|q|n|o|u|flag)?{key(table.names[column])}"
-            table = table.hide({column, *table.matching(own)} - {columns[label]})
+            errors = table.matching("|".join(own_error_aliases(table.names[column])))
+            table = table.hide({column, *table.matching(own), *errors} - {columns[label]})
     return replace(table, usual_unit=table.usual_unit or "mag") if len(columns) > 1 else table

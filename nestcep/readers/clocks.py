@@ -30,7 +30,7 @@ JUMP = 30_000
 DAYS = {"h": 1 / 24, "hr": 1 / 24, "hour": 1 / 24, "min": 1 / 1440, "minute": 1 / 1440, "yr": 365.25, "year": 365.25}
 DAYS |= dict.fromkeys(("s", "sec", "second"), 1 / 86_400)
 _OFFSET = r"(?<![\d.])(2[34]\d{5}(?:\.\d+)?|2\.4\d*e\+?0?6|[45]\d{4}(?:\.\d+)?)(?!\d)"
-_SUBTRACTED = rf"(?:[-−–]|minus|offset(?:of|by|[=:])?|since(?:[bh]?jd)?)\(?{_OFFSET}|{_OFFSET}\+(?!/?-)"
+_SUBTRACTED = rf"(?:(?<!\d)[-−–]|minus|offset(?:of|by|[=:])?|since(?:[bh]?jd)?)\(?{_OFFSET}|{_OFFSET}\+(?!/?-)"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ TIME = ("time", "bjd", "bjdtdb", "hjd", "jd", "jdb", "rjd", "mjd", "bmjd", "hmjd
 TIME_PATTERNS = (r"(time|obs|date)?[bhm]{0,2}[tk]?jd\w*", r"\w*(obs|transit|mid)time|time(obs|mid)\w*")
 VAGUE_TIME = ("t", "epoch", "date")
 ERROR = ("error", "err", "errors", "uncertainty", "unc", "sigma", "sig", "e")
-_ERROR_AFFIXES = ("e", "err", "error", "s", "sig", "sigma", "d", "unc", "uncertainty")
+_ERROR_AFFIXES = ("e", "err", "error", "s", "sig", "sigma", "unc", "uncertainty")
 SOURCE = (
     *("source", "instrumentandpipeline", "instrument", "instrumentname", "insname", "instname", "inst", "instr", "ins"),
     *("instrume", "instrumentid", "spectrograph", "tel", "telescope", "telescop", "camera", "observatory", "facility"),
@@ -23,7 +23,20 @@ STAR = (
     *("designation", "sourceid", "starid", "objectid", "objid", "targetid", "asassnid", "ticid", "tic", "kic"),
 )
 BAND = ("band", "filter", "passband", "filt", "photfilter", "filtercode", "bandpass")
-VELOCITY_NAMES = ("velocity", "radialvelocity", "rv", "vrad", "vel", "mnvel", "hrv", "rvel", "vhel", "vr", "v")
+VELOCITY_NAMES = (
+    "velocity",
+    "radialvelocity",
+    "rv",
+    "vrad",
+    "vel",
+    "mnvel",
+    "hrv",
+    "rvel",
+    "vhel",
+    "vhelio",
+    "vr",
+    "v",
+)
 # Gaia's bands and ASAS's five apertures follow the plain names.
 MAGNITUDE_NAMES = (
     *("magnitude", "mag", "magstd", "value", "m"),
@@ -61,8 +74,16 @@ class Columns:
 
 
 def _error_aliases(names: Sequence[str]) -> list[str]:
-    aliases = (alias for name in names for affix in _ERROR_AFFIXES for alias in (affix + name, name + affix))
-    return [alias for alias in aliases if alias not in names]  # Ks is a band, not the error of K
+    aliases = [alias for name in names for affix in _ERROR_AFFIXES for alias in (affix + name, name + affix)]
+    aliases += ["d" + name for name in names]
+    return [alias for alias in aliases if alias not in (*names, "ks")]  # Ks is a band, not the error of K
+
+
+def own_error_aliases(name: str) -> list[str]:
+    """The keys under which a column may have its error: for Vmag, those of e_Vmag, e_V and so on; for MAG_2, MER_2."""
+    own = key(name)
+    aliases = _error_aliases([own, own.replace("mag", "") or own])
+    return [*aliases, own.replace("mag", "mer")] if "mag" in own else aliases
 
 
 def is_usual_name(quantity: Quantity, name: str) -> bool:
@@ -70,6 +91,11 @@ def is_usual_name(quantity: Quantity, name: str) -> bool:
     own = key(name)
     usual = TIME, VAGUE_TIME, ERROR, SOURCE, STAR, BAND, quantity.aliases, _error_aliases(quantity.aliases)
     return any(own in names for names in usual) or bool(re.fullmatch(r".*jd.*|e?\w{1,2}mag|mer\d", own))
+
+
+def chosen_columns(table: Table, spec: FileSpec) -> set[int]:
+    """The columns to which the user gave a role."""
+    return {table.named(column) for column in spec.columns.values() if column != NO_COLUMN}
 
 
 def column_for(
@@ -80,8 +106,7 @@ def column_for(
         return None if chosen == NO_COLUMN else table.named(chosen)
     if table.names:
         return table.find(aliases)
-    taken = [table.named(column) for column in spec.columns.values() if column != NO_COLUMN]
-    return position if position in table.keys and position not in taken else None
+    return position if position in table.keys.keys() - chosen_columns(table, spec) else None
 
 
 def holds_labels(table: Table, column: int) -> bool:
@@ -104,11 +129,10 @@ def _error_column(table: Table, spec: FileSpec, quantity: Quantity, value: int) 
     """The column that is named as the values' error, or else one just after them whose name speaks of errors."""
     if not table.names or "error" in spec.columns:
         return column_for(table, spec, "error", (), 2)
-    own, present = key(table.names[value]), set(map(key, table.names))
     # A name such as flux_err is of no use for magnitudes if the table has a flux too.
-    others = [alias for alias in quantity.aliases if alias not in present]
-    aliases = [*_error_aliases([own]), own.replace("mag", "mer"), *_error_aliases(others), *ERROR]
-    found = table.find(alias for alias in aliases if alias != own and alias not in quantity.aliases)
+    absent = [alias for alias in quantity.aliases if not table.has(alias)]
+    aliases = [*own_error_aliases(table.names[value]), *_error_aliases(absent), *ERROR]
+    found = table.find(alias for alias in aliases if alias not in quantity.aliases)
     if found is None and re.search("err|sig|unc", table.keys.get(value + 1, "")):
         return value + 1
     return found

@@ -6,6 +6,7 @@ from shlex import quote
 
 import numpy as np
 
+from nestcep.errors import InputError
 from nestcep.readers.clocks import SHORT, USUAL_ZERO, ZERO_POINTS, Clock
 from nestcep.readers.duplicates import SAME_EXPOSURE, shared_rows
 from nestcep.readers.measurements import Reading
@@ -83,5 +84,8 @@ def _kept_apart(reading: Reading, readings: Sequence[Reading]) -> np.ndarray:
 
 def combine(readings: Sequence[Reading]) -> list[Reading]:
     """The readings with their times in days from one zero point: as Julian dates, unless no file says what it is."""
+    for reading in readings:
+        if not len(reading.series):
+            raise InputError(f"{reading.series.origin}: no rows are left. Leave the file out, or --ignore its flags.")
     readings = _with_clocks_settled(readings)
     return [replace(r, series=replace(r.series, time=_dates(r), source=_kept_apart(r, readings))) for r in readings]

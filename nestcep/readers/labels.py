@@ -6,7 +6,7 @@ from shlex import quote
 import numpy as np
 
 from nestcep.readers.bad_rows import BAD_IF_FALSE, BAD_IF_TRUE, FALSE, TRUE, flag_rules
-from nestcep.readers.columns import SOURCE, STAR, Columns, column_for, holds_labels
+from nestcep.readers.columns import SOURCE, STAR, Columns, chosen_columns, column_for, holds_labels
 from nestcep.readers.layout import FileSpec
 from nestcep.readers.table import BLANKS, Table, is_blank, key, to_number, words
 
@@ -17,9 +17,9 @@ _STAR_NAME = re.compile(
     re.IGNORECASE,
 )
 FLAG_WORDS = {"flag", "flags", "flg", "catflags", "qual", "quality", "grade", "status"} | BAD_IF_TRUE | BAD_IF_FALSE
-# Names of columns that often repeat their values, and say nothing of a row's star, zero point or worth.
+# Names of numbers that often repeat, and say nothing of a row's star, zero point or worth.
 HARMLESS_WORDS = {"exp", "texp", "exptime", "exposure", "snr", "sn", "n", "num", "nobs", "nexp", "npts", "count"}
-HARMLESS_WORDS |= {"counts", "night", "date", "year", "month", "day", "cycle", "phase", "airmass", "seeing", "weight"}
+HARMLESS_WORDS |= {"counts", "night", "date", "year", "month", "day", "cycle", "phase", "airmass", "seeing"}
 REMARK_WORDS = {"comment", "comments", "note", "notes", "remark", "remarks"}
 _DOUBTFUL_REMARK = re.compile(r"\b(bad|reject|discard|exclud|outlier|wrong|not use|ignore)", re.IGNORECASE)
 # Whole numbers with more different values than this are counts of something, not codes.
@@ -32,7 +32,8 @@ def choose_star(table: Table, spec: FileSpec, star: str | None) -> Table:
     if "star" in spec.columns:
         columns = [column_for(table, spec, "star", ())]
     else:
-        columns = [column for column, own in table.keys.items() if own in STAR or _names_stars(table, column)]
+        free = table.keys.keys() - chosen_columns(table, spec)
+        columns = [column for column in sorted(free) if table.keys[column] in STAR or _names_stars(table, column)]
     for column in columns:
         if column is None or column in table.filters:
             continue
@@ -67,8 +68,11 @@ def read_sources(table: Table, spec: FileSpec, column: int | None) -> np.ndarray
 
 
 def check_unused(table: Table, spec: FileSpec, columns: Columns, sources: np.ndarray) -> list[str]:
-    """Ask about any unused column that may hold flags, instruments or stars. Returns the names of the columns that
-    group the rows too, but are passed over because the source is known or they are plainly harmless."""
+    """Ask about any unused column that may hold flags, instruments or stars.
+
+    Returns the names of the other unused columns that divide a source's rows into groups. They are an archive's own,
+    or plainly harmless, or come second to the source that is in use.
+    """
     settled = {columns.time, columns.value, columns.error, columns.source, *table.filters, *flag_rules(table)}
     has_source = bool(spec.source or "source" in spec.columns)
     passed_over = []
@@ -76,15 +80,13 @@ def check_unused(table: Table, spec: FileSpec, columns: Columns, sources: np.nda
         if column in settled or not (labels := _group_labels(table, column)):
             continue
         name, shown = words(table.name(column)), quote(table.name(column))
-        found = f"column {table.label(column)} ({_some(labels)})"
-        choose = f"--where {shown}={quote(labels[0])}"
-        if table.archive or (name & HARMLESS_WORDS and not name & FLAG_WORDS):
-            continue
-        if _may_be_flags(name, labels):
+        found, choose = f"column {table.label(column)} ({_some(labels)})", f"--where {shown}={quote(labels[0])}"
+        is_explained = bool(table.archive) or _is_harmless(table, column, columns.value)
+        if not is_explained and _may_be_flags(name, labels):
             raise table.error(f"{found} may flag bad rows. Choose rows, as with {choose}, or add --ignore {shown}.")
         if len(set(zip(sources, table.cells[:, column], strict=True))) == len(set(sources)):
             continue  # it divides no source
-        if not (has_source or name & REMARK_WORDS or own in SOURCE):
+        if not (is_explained or has_source or name & REMARK_WORDS or own in SOURCE):
             raise table.error(
                 f"{found} sorts the rows into groups. If they are instruments, add --column source={shown}. If they "
                 f"are stars, bands or flags, choose rows, as with {choose}. Otherwise add --ignore {shown}."
@@ -93,13 +95,27 @@ def check_unused(table: Table, spec: FileSpec, columns: Columns, sources: np.nda
     return passed_over
 
 
+def _is_harmless(table: Table, column: int, value: int) -> bool:
+    """Whether a column holds numbers under a name such as 'texp' or 'night'. VizieR's n_RV is a note on the value."""
+    name = words(table.name(column))
+    if (
+        not name & HARMLESS_WORDS
+        or name & {*FLAG_WORDS, *SOURCE, *STAR}
+        or table.name(column) == f"n_{table.name(value)}"
+    ):
+        return False
+    return all(is_blank(cell) or to_number(cell) is not None for cell in table.distinct(column))
+
+
 def _group_labels(table: Table, column: int) -> list[str]:
     """A column's values, commonest first, if they are two or more words or codes that repeat; otherwise none."""
-    if table.unit(column) or len(distinct := table.distinct(column)) > max(len(table.cells) // 2, 2):
+    if len(distinct := table.distinct(column)) > max(len(table.cells) // 2, 2):
         return []
     if len({"" if is_blank(cell) else cell.lower() for cell in distinct}) < 2:
         return []
     numbers = [number for number in map(to_number, distinct) if number is not None]
+    if numbers and re.fullmatch(r"[^=:\s]+", table.unit(column)):  # a unit, and not a key such as (1 = old)
+        return []
     is_code = len(numbers) <= MOST_CODES or words(table.name(column)) & {"id", "oid", *FLAG_WORDS}
     if not (is_code and all(number.is_integer() for number in numbers)):
         return []

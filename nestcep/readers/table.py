@@ -12,7 +12,7 @@ from nestcep.errors import InputError, unknown
 BLANKS = frozenset({"", "-", "--", "---", "...", "…", "na", "n/a", "nan", "null", "none", "\\nodata", "#n/a", "indef"})
 UNNAMED_ADVICE = "Correct it, or give the columns' numbers, as in --column time=2 --column value=3."
 # A table may hold many stars, so it may be larger than one series. A cell takes about 100 bytes of memory.
-MAX_LINES, MAX_CELLS = 1_100_000, 4_000_000
+MAX_LINES, MAX_CELLS = 500_000, 2_500_000
 SIZE_ADVICE = "Cut out the star, and the columns, that you need."
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:([,. '’])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")

@@ -62,6 +62,14 @@ def _stated(table: Table, column: int, is_magnitude: bool) -> str:
     return unit if not is_magnitude or _family(unit) or unit == "%" else ""
 
 
+def _in_comments(table: Table, subject: str, quantity_unit: str) -> str:
+    """The unit in a comment such as 'velocities are in km/s' or 'errors (mmag)', if the comments give just one."""
+    pattern = rf"\b(?:{subject})(?: are)?(?: given)? *(?:in |\(|\[)([kc]?m/s|m?mag)\b"
+    units = {unit.lower() for line in table.comments for unit in re.findall(pattern, line, re.IGNORECASE)}
+    units = {unit for unit in units if not quantity_unit or ratio(unit, quantity_unit)}
+    return units.pop() if len(units) == 1 else ""
+
+
 def find_units(table: Table, spec: FileSpec, quantity: Quantity, columns: Columns) -> Units:
     """The user's unit comes first, then the file's, then the user's default, then the archive's.
 
@@ -70,13 +78,18 @@ def find_units(table: Table, spec: FileSpec, quantity: Quantity, columns: Column
     name = table.name(columns.value)
     is_magnitude = quantity.unit == "mag" or bool(re.search(r"mag(nitude)?(?![a-z])", name, re.IGNORECASE))
     stated = _stated(table, columns.value, is_magnitude) or table.keywords.get("value_units", "")
+    if not is_magnitude:
+        stated = stated or _in_comments(table, "velocit(?:y|ies)|RVs?", "m/s")
+    if spec.default_unit and quantity.unit and ratio(stated, quantity.unit) is None:
+        stated = ""  # as in 'RV (barycentric)'
     given = spec.unit or stated or spec.default_unit or table.usual_unit
     own = "" if columns.error is None else _stated(table, columns.error, is_magnitude)
+    own = own or _in_comments(table, "errors?|uncertaint(?:y|ies)", "mag" if is_magnitude else stated)
     error = spec.error_unit or ("" if spec.unit and own == stated else own)
     value = given or quantity.unit or ("mag" if is_magnitude or key(error) == "mmag" else error)
     error, result = error or value, quantity.unit or value
     if (value_factor := ratio(value, result)) is None:
-        raise table.error(unknown(f"{quantity.name} unit", value, _family(result)))
+        raise table.error(unknown(f"{quantity.name} unit", value, _family(result)) + " Or give it with --unit.")
     if (error_factor := ratio(error, result)) is None:
         raise table.error(
             f"the errors are in {error}, which cannot be converted to {result}. Give their unit with --error-unit, or "
