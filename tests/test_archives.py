@@ -65,7 +65,9 @@ def test_vizier_with_zero_points_in_each_readme(tmp_path):
         vizier(tmp_path / "b", slice(20, 40), 2_457_000, "Date (1)", "r*.dat", "Note (1): BJD - 2,457,000."),
         vizier(tmp_path / "c", slice(40, 60), 2_400_000.5, "[58400/59300] Modified Julian date", "x.dat rv.dat"),
     ]
-    assert_rows(read_system(files).velocities, JD, RV, 1.5)
+    system = read_system(files)
+    assert_rows(system.velocities, JD, RV, 1.5)
+    assert [record["rows_dropped"] for record in system.records] == [{}] * 3
 
 
 def test_vizier_as_tab_separated_values(tmp_path):

@@ -20,7 +20,7 @@ def read_with_astropy(path: Path, content: bytes | str, kind: str, notes: str = 
     from astropy.table import Table as AstropyTable  # slow to import, and plain text does not need it
 
     options = {"use_names_over_ids": True} if kind == "votable" else {}
-    source = io.BytesIO(content) if isinstance(content, bytes) else content.split("\n")
+    source = io.BytesIO(content) if isinstance(content, bytes) else list(filter(str.strip, content.split("\n")))
     try:
         with warnings.catch_warnings(action="ignore"):
             table = AstropyTable.read(source, format=kind, **options)
