@@ -297,3 +297,10 @@ def test_a_file_past_a_limit_is_refused(tmp_path, name, piece, copies, words):
     (tmp_path / name).write_bytes(gzip.compress(piece * copies, 1) if name.endswith(".gz") else piece * copies)
     with pytest.raises(InputError, match=words):
         read_system(tmp_path / name)
+
+
+def test_a_transit_is_dated_as_the_file_counts_time(path):
+    write(path, {"BTJD": JD - 2_457_000, "rv": RV})
+    for conjunction in 1500.25, 2_458_500.25:
+        system = read_system(path, transiting=[{"name": "b", "period": 11.3, "conjunction": conjunction}])
+        assert system.config.transiting[0].conjunction == 2_458_500.25

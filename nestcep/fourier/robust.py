@@ -1,8 +1,7 @@
 """A fit of one periodic curve that wild rows and eclipses cannot pull, with its period and its sources' offsets."""
 
 import numpy as np
-from scipy import stats
-from scipy.ndimage import binary_opening
+from scipy import ndimage, stats
 
 from nestcep.model import LinearGaussian
 from nestcep.numerics import harmonics
@@ -96,7 +95,8 @@ class RobustFit:
         """
         for order in np.repeat(STIFF_ORDERS, STIFF_PASSES):
             self._judge_rows(*self._fit_curve(order))
-            self.scale = min(self.scale, self._floored(np.median(np.abs(self.residuals / self.errors)) / 0.6745))
+            nearest = stats.median_abs_deviation(self.residuals / self.errors, scale="normal")
+            self.scale = min(self.scale, self._floored(nearest))
             self.shares = np.maximum(self.shares, FIRST_WILD)
         return self
 
@@ -164,8 +164,9 @@ class RobustFit:
                 continue
             length = max(int(np.ceil(np.log(CHANCE_OF_RUN / len(wild)) / np.log(wild.mean()))), 3)
             # Two turns, so that a run through phase 0 is whole.
-            runs = binary_opening(np.tile(wild, 2), np.ones(length))
-            for rows in np.split(np.tile(order, 2), np.flatnonzero(np.diff(runs)) + 1)[not runs[0] :: 2]:
+            runs, count = ndimage.label(ndimage.binary_opening(np.tile(wild, 2), np.ones(length)))
+            for run in range(1, count + 1):
+                rows = np.tile(order, 2)[runs == run]
                 if np.ptp(self.time[rows]) * self.frequency > 0.5:
                     self.kept[rows] = True
         return bool(self.kept.sum() > before)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,10 +28,14 @@ EARLIEST, LATEST = 2_380_000, 2_490_000
 SHORT, FULL_DATE = 15_000, 2_000_000
 # Two rows that are this many days apart, and differ in their number of digits, count from different zero points.
 JUMP = 30_000
+# The length in days of other units of time.
 DAYS = {"h": 1 / 24, "hr": 1 / 24, "hour": 1 / 24, "min": 1 / 1440, "minute": 1 / 1440, "yr": 365.25, "year": 365.25}
 DAYS |= dict.fromkeys(("s", "sec", "second"), 1 / 86_400)
+# A zero point, in text without spaces: 2450000, 2455197.5, 2.4e6, or the 50000 of MJD-50000.
 _OFFSET = r"(?<![\d.])(2[34]\d{5}(?:\.\d+)?|2\.4\d*e\+?0?6|[45]\d{4}(?:\.\d+)?)(?!\d)"
+# A sentence may hold other numbers, so there it must follow a minus or such a word, or come before a plus.
 _SUBTRACTED = rf"(?:(?<!\d)[-−–]|minus|offset(?:of|by|[=:])?|since(?:[bh]?jd)?)\(?{_OFFSET}|{_OFFSET}\+(?!/?-)"
+Times = TypeVar("Times", float, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class Clock:
     @property
     def is_known(self) -> bool:
         return self.zero is not None and not self.assumed
+
+    def julian_date(self, time: Times) -> Times:
+        """With no zero point, this is the time in days as the file counts it."""
+        return time * self.days + (self.zero or 0.0)
 
 
 def zero_point_of(time_format: str) -> float:
@@ -151,13 +160,8 @@ def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | N
         return Clock(table.usual_zero, f"the layout of {table.archive}")
     if default:
         return given(default)
-    if (
-        "jd" in table.keys.get(column, "")
-        and days == 1
-        and not statements
-        and possible(ZERO_POINTS["rjd"])
-        and middle > SHORT
-    ):
+    has_five_digits = days == 1 and middle > SHORT and possible(ZERO_POINTS["rjd"])
+    if has_five_digits and "jd" in table.keys.get(column, "") and not statements:
         return Clock(ZERO_POINTS["rjd"], "five digits under a name with JD", by_convention=True)
     return Clock(None, "contradicted by the times" if statements else "not stated", days)
 

@@ -16,7 +16,7 @@ FEWEST_SHARED_ROWS = 5
 
 
 def _dates(reading: Reading) -> np.ndarray:
-    return reading.series.time * reading.clock.days + (reading.clock.zero or 0.0)
+    return reading.clock.julian_date(reading.series.time)
 
 
 def _coincide(times: np.ndarray, others: np.ndarray) -> bool:

@@ -98,11 +98,8 @@ def check_unused(table: Table, spec: FileSpec, columns: Columns, sources: np.nda
 def _is_harmless(table: Table, column: int, value: int) -> bool:
     """Whether a column holds numbers under a name such as 'texp' or 'night'. VizieR's n_RV is a note on the value."""
     name = words(table.name(column))
-    if (
-        not name & HARMLESS_WORDS
-        or name & {*FLAG_WORDS, *SOURCE, *STAR}
-        or table.name(column) == f"n_{table.name(value)}"
-    ):
+    is_note = table.name(column) == f"n_{table.name(value)}"
+    if is_note or not name & HARMLESS_WORDS or name & {*FLAG_WORDS, *SOURCE, *STAR}:
         return False
     return all(is_blank(cell) or to_number(cell) is not None for cell in table.distinct(column))
 

@@ -41,17 +41,18 @@ def open_tables(
 ) -> Iterator[tuple[Table, FileSpec]]:
     """Each file as `open_table` gives it, and its settings with those of the run's `layout` that suit it added."""
     tables = [_read(spec, folder, quantity, layout) for spec, quantity in files]
-    check_layout(layout, tables, [quantity for _, quantity in files])
+    _check_layout(layout, tables, [quantity for _, quantity in files])
     for table, (spec, quantity) in zip(tables, files, strict=True):
         spec = _with_layout(spec, layout, table, quantity, alone=len(files) == 1)
         yield _narrowed(table, spec, quantity, star), spec
 
 
-def check_layout(layout: Layout, tables: Sequence[Table], quantities: Sequence[Quantity]) -> None:
+def _check_layout(layout: Layout, tables: Sequence[Table], quantities: Sequence[Quantity]) -> None:
     """Refuse a setting that suits none of the files, since it would otherwise be lost without a word."""
     roles = dict.fromkeys(role for quantity in quantities for role in quantity.roles)
-    for role in layout.columns.keys() - roles:
-        raise InputError(unknown("role of a column", role, roles))
+    for role in layout.columns:
+        if role not in roles:
+            raise InputError(unknown("role of a column", role, roles))
     for name in (*layout.columns.values(), *layout.where, *layout.ignore):
         if name != NO_COLUMN and not any(table.has(name) for table in tables):
             tables[0].named(name)  # raises the error, with a suggestion

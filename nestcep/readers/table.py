@@ -205,8 +205,8 @@ class Table:
         column, chosen = self.named(name), set()
         present = self.distinct(column)
         for value in wanted:
-            # An exact match comes first, since the bands g and G differ.
-            if not (matches := [value] if value in present else [cell for cell in present if _equals(cell, value)]):
+            is_letter = len(value) == 1 and value in present  # its case counts, since the bands g and G differ
+            if not (matches := [value] if is_letter else [cell for cell in present if _equals(cell, value)]):
                 raise self.error(f"no row matches: {unknown(name, value, sorted(present)[:30])}")
             chosen.update(matches)
         table = self.select(self.test(column, chosen.__contains__))

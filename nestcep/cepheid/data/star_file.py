@@ -67,7 +67,7 @@ def read_star(path: str | Path, **layout: Any) -> Star:
     kinds, readings, notes = _read_files(config, validate(Layout, layout, "the options"), folder, name)
     epoch = config.epoch
     if epoch is not None and epoch < FULL_DATE:  # counted as the velocities' file counts time
-        epoch += readings[0].clock.zero or 0.0
+        epoch = readings[0].clock.julian_date(epoch)
     labelled = list(zip(kinds, readings, strict=True))
     series = {kind: Series.join([reading.series for own, reading in labelled if own == kind]) for kind in kinds}
     return Star(

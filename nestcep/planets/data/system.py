@@ -109,7 +109,7 @@ def _with_dated_transits(config: Config, first: Reading) -> Config:
     transiting = []
     for planet in config.transiting:
         if planet.conjunction < FULL_DATE:
-            planet = planet.model_copy(update={"conjunction": planet.conjunction + (first.clock.zero or 0.0)})
+            planet = planet.model_copy(update={"conjunction": first.clock.julian_date(planet.conjunction)})
         elif not first.clock.is_known:
             raise first.table.error(
                 "these times state no zero point. Give conjunctions as the file counts time, or add --time-format."
