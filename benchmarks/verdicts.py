@@ -2,6 +2,7 @@
 
 python benchmarks/verdicts.py cases [SEEDS]        the problems of hard_problems.py
 python benchmarks/verdicts.py FIRST COUNT          new problems from generator.py, with no budget and with one
+python benchmarks/verdicts.py stages FIRST COUNT   the same on the emulator, with budgets from 1,000 to 3 million
 """
 
 from common import header, on_all_cores, rms, row
@@ -19,6 +20,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 import nestcep
+from nestcep.comparison.routes import MOST_PARAMETERS
 
 COLUMNS = "verified", "provisional", "unverified", "wrong", "rms of error / stated", "median calls", "median CPU"
 BASIN_CLIMBS = 3000
@@ -37,11 +39,11 @@ class Run(NamedTuple):
         return self.verdict == "verified" and abs(self.miss) > max(0.1, 4 * self.error)
 
 
-def run(model, log_z, seed, budget):
+def run(model, log_z, seed, budget, emulate=False):
     """A warning counts as a crash, and so does a call beyond the budget."""
     start = time.process_time()
     with warnings.catch_warnings(action="error"):
-        found = nestcep.evidence(model, seed=seed, max_calls=budget)
+        found = nestcep.evidence(model, seed=seed, max_calls=budget, emulate=emulate)
     assert found.calls <= (budget or np.inf)
     seconds = time.process_time() - start
     return Run(found.verdict, found.log_z - log_z, found.log_z_err, found.calls, seconds, found.search_reach)
@@ -69,6 +71,28 @@ def run_drawn(task):
     seed, budget = task
     problem = draw_problem(seed)
     return run(problem.model, problem.log_z, seed, budget)
+
+
+def run_in_stages(seed):
+    problem, budget = draw_problem(seed), round(1000 * 3000 ** np.random.default_rng([seed, 2]).random())
+    return budget, run(problem.model, problem.log_z, seed, budget, emulate=True)
+
+
+def stages(seeds):
+    seeds, results = [seed for seed in seeds if draw_problem(seed).model.ndim <= MOST_PARAMETERS], []
+    for seed, (budget, r) in zip(seeds, on_all_cores(run_in_stages, seeds), strict=True):
+        print(seed, draw_problem(seed).family, budget, r, file=sys.stderr)
+        results.append((budget, r))
+    header("by stages", *COLUMNS)
+    for low, high in (1, 10), (10, 150), (150, 3000):
+        report(f"{low}k to {high}k calls", [r for budget, r in results if low <= budget / 1000 < high])
+    report_provisional([r for _, r in results])
+
+
+def report_provisional(runs):
+    pulls = [r.miss / r.error for r in runs if r.verdict == "provisional"]
+    low, high = np.sum(np.less(pulls, -4)), np.sum(np.greater(pulls, 4))
+    print(f"\nProvisional and off by over four errors: {low} too low, {high} too high")
 
 
 def basins(seed):
@@ -102,9 +126,7 @@ def generated(seeds):
             own = [r for seed, r in zip(seeds, runs, strict=True) if low <= draw_budget(seed) / 1000 < high]
             report(f"{low}k to {min(high, 300)}k calls", own)
         report("all", runs)
-        provisional = [r.miss / r.error for r in runs if r.verdict == "provisional"]
-        low, high = np.sum(np.less(provisional, -4)), np.sum(np.greater(provisional, 4))
-        print(f"\nProvisional and off by over four errors: {low} too low, {high} too high")
+        report_provisional(runs)
         wrong += [(seed, budgeted, r) for seed, r in zip(seeds, runs, strict=True) if r.wrong]
     header(
         "wrong: seed",
@@ -132,5 +154,7 @@ def cases(seeds):
 if __name__ == "__main__":
     if sys.argv[1] == "cases":
         cases(int(sys.argv[2]) if len(sys.argv) > 2 else 20)
+    elif sys.argv[1] == "stages":
+        stages(range(int(sys.argv[2]), int(sys.argv[2]) + int(sys.argv[3])))
     else:
         generated(range(int(sys.argv[1]), int(sys.argv[1]) + int(sys.argv[2])))

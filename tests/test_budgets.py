@@ -23,10 +23,21 @@ def counted(model, calls):
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=25)
-@given(st.integers(0, 10_000), st.integers(2000, 40_000), st.sampled_from(["dynesty", "ultranest"]))
+@given(st.integers(0, 10_000), st.integers(1000, 40_000), st.sampled_from(["dynesty", "ultranest"]))
 def test_any_problem_keeps_to_any_budget_and_spends_it_before_asking_for_more(seed, budget, engine):
+    keeps_to_its_budget(seed, budget, engine=engine, emulate=False)
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=3)
+@given(st.integers(0, 10_000), st.integers(1000, 3000), st.sampled_from(["dynesty", "ultranest"]))
+def test_it_does_so_on_the_emulator_too(seed, budget, engine):
+    keeps_to_its_budget(seed, budget, engine=engine)
+
+
+def keeps_to_its_budget(seed, budget, **options):
     problem, calls = generator.draw_problem(seed), []
-    found = nestcep.evidence(counted(problem.model, calls), seed=seed, max_calls=budget, engine=engine)
+    found = nestcep.evidence(counted(problem.model, calls), seed=seed, max_calls=budget, **options)
     assert sum(calls) == found.calls <= budget
     if found.verdict == "verified":
         assert agrees(found, problem.log_z)
@@ -37,7 +48,7 @@ def test_any_problem_keeps_to_any_budget_and_spends_it_before_asking_for_more(se
         assert found.calls > 0.6 * budget
 
 
-@pytest.mark.parametrize("budget", [None, 2000, 30_000, 200_000])
+@pytest.mark.parametrize("budget", [None, 1200, 60_000, 200_000])
 @pytest.mark.parametrize("options", [{}, {"grid": True}, {"checks": "all"}], ids=str)
 def test_calls_for_nested_models_coarse_runs_checks_and_checkpoints_are_counted(budget, options, tmp_path):
     calls = {"1 terms": [], "2 terms": []}
@@ -51,7 +62,7 @@ def test_calls_for_nested_models_coarse_runs_checks_and_checkpoints_are_counted(
 @pytest.mark.parametrize(("budget", "verdict"), [(2000, "unverified"), (60_000, "provisional"), (10**6, "verified")])
 def test_the_verdict_follows_the_budget(budget, verdict):
     model, truth = hard_problems.emission_lines()
-    found = nestcep.evidence(model, seed=1, max_calls=budget)
+    found = nestcep.evidence(model, seed=1, max_calls=budget, emulate=False)
     assert found.verdict == verdict
     assert agrees(found, truth) or verdict == "unverified"
     assert ("max_calls" in found.message) == (verdict != "verified")

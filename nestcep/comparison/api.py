@@ -35,7 +35,7 @@ def compare(
         A limit on the time. The run then ends with each model's latest checked answer, as it does on Ctrl-C.
     emulate
         Whether to go by stages on an emulator, which gives a first checked answer from about 1,500 calls: True, False,
-        or the names of the models. By default it is on if a call takes a millisecond, or `max_calls` is 50,000 or less.
+        or the names of the models. By default it is on if a call takes a millisecond, or `max_calls` is 30,000 or less.
     stages
         For each model's name, the stage at which to stop. A stopped run stores it, so its settings repeat its result.
     checks

@@ -65,9 +65,10 @@ class Campaign:
             raise InputError(f"two models have the same name; each needs its own: {', '.join(names[:20])}.")
         if not 0 < len(names) + len(self.models) <= MAX_MODELS:
             raise InputError(f"a comparison takes 1 to {MAX_MODELS} models.")
-        for name in weights or ():
-            if name not in names:
-                raise InputError(f"in model_priors, {unknown('model', name, names)}")
+        emulated = self.settings.emulate if isinstance(self.settings.emulate, Sequence) else ()
+        for option, given in ("model_priors", weights), ("emulate", emulated), ("stages", self.settings.stages):
+            for name in set(given or ()) - set(names):
+                raise InputError(f"in {option}, {unknown('model', name, names)}")
         for name in names:
             self.weights[name] = 1.0 if weights is None else weights.get(name, np.nan)
             if not 0 < self.weights[name] < np.inf:

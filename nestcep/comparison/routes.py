@@ -12,8 +12,8 @@ from nestcep.verification.settings import Settings
 
 # A likelihood is slow from so many seconds a call. The usual rounds would then take minutes, and the emulator seconds.
 SLOW = 1e-3
-# Up to this budget the calls are taken to be precious, however quick they are.
-SMALL_BUDGET = 50_000
+# Up to this budget the calls are taken to be precious, however quick they are. The usual rounds seldom verify with it.
+SMALL_BUDGET = 30_000
 # The emulator's trend has about 1.6 ndim² numbers, and beyond this they take too many calls and too much time.
 MOST_PARAMETERS = 20
 # The quicker of two trials counts, since the first may compile or load something. A vectorised one has so many points.
