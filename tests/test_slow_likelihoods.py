@@ -114,7 +114,8 @@ def test_a_larger_budget_or_a_tighter_target_goes_on_from_the_checkpoint(tmp_pat
     options = {"seed": 1, "max_calls": 12_000, "target_error": 0.02, "checkpoint": tmp_path}
     precise = nestcep.evidence(recorded(polynomial(2), tighter), **options)
     assert (precise.log_z_err < 0.02, agrees(precise, exact_log_z(2))) == (True, True)
-    assert len(tighter) <= precise.rounds[-1].estimates["importance"].diagnostics["true_calls"] + 700
+    # The new calls are its larger tests', and those of one more instalment of the search at most.
+    assert len(tighter) < precise.calls - 0.6 * found.calls
 
 
 def test_ctrl_c_keeps_every_models_answer_and_the_settings_repeat_it():

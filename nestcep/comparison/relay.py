@@ -48,8 +48,12 @@ class Relay:
         self.spent = {name: np.zeros(2) for name in self.models}
         self.stopped: list[str] = []
 
+    @property
+    def _can_stop(self) -> bool:
+        return len(self.answers) == len(self.models)
+
     def _clocked(self, name: str, function: Callable[..., Any], points: np.ndarray, *more: np.ndarray) -> Any:
-        if (start := time.monotonic()) > self.session.deadline and len(self.answers) == len(self.models):
+        if (start := time.monotonic()) > self.session.deadline and self._can_stop:
             raise _TimeIsUp
         values, first = function(points, *more), not self.spent[name][0]
         self.spent[name] += len(points), time.monotonic() - start
@@ -59,10 +63,11 @@ class Relay:
 
     def _tell(self, name: str, goal: str, calls: float, so_far: str = "") -> None:
         made, seconds = map(float, self.spent[name])
-        if made:
-            cost, slow = seconds / made, seconds / made * self.session.runner.processes >= SLOW
-            text = f"{so_far}A call takes {duration(cost)}, so {goal} needs about {duration(calls * cost)}"
-            self.session.tell(name, f"{text}{' more. Ctrl-C keeps this answer' if so_far else ''}.", unasked=slow)
+        if made:  # a run that has only replayed its checkpoint has timed nothing
+            cost = seconds / made
+            text = f"{so_far}A call takes {duration(cost)}, so {goal} needs about {duration(calls * cost)}."
+            text += " Ctrl-C keeps the answers so far." if self._can_stop else ""
+            self.session.tell(name, text, unasked=cost * self.session.runner.processes >= SLOW)
 
     def _started(self, model: Model, stack: ExitStack) -> Stages:
         session = self.session
@@ -88,14 +93,12 @@ class Relay:
                         else:
                             self._report(answer, works[name])
             except (KeyboardInterrupt, _TimeIsUp):
-                if len(self.answers) < len(self.models):
+                if not self._can_stop:
                     raise
         self.stopped = list(going)
         for name in going:
-            answer = self.answers[name]
-            self.answers[name] = replace(
-                answer, message=answer.message.replace(MORE_CALLS, MORE_TIME), calls=works[name].target.calls
-            )
+            message = self.answers[name].message.replace(MORE_CALLS, MORE_TIME)
+            self.answers[name] = replace(self.answers[name], message=message, calls=works[name].target.calls)
         return {name: replace(self.answers[name], model=model) for name, model in self.models.items()}
 
     def _report(self, answer: Evidence, work: Stages) -> None:

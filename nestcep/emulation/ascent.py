@@ -104,19 +104,21 @@ class Ascent:
     def batch(self) -> int:
         return BATCH * (1 + len(self.calls.z) // CALLS_PER_GROWTH)
 
-    def step(self) -> None:
-        """Make one batch of calls, and learn from it."""
+    def _next_points(self) -> tuple[np.ndarray, int]:
+        """A batch of points z, and how many of the first are walkers. The rest are scouts."""
         scouts = int(SCOUT_SHARE * self.batch) if self.beta > SCOUTING_FROM * self.last_beta else 0
         z = self.rng.permutation(np.unique(self.walkers, axis=0))[: self.batch - scouts]
         z = z[~np.isin(z[:, 0], self.calls.z[:, 0])]  # a call that joined the walkers may not have moved
-        drawn = len(z)
-        if drawn < self.batch:
-            z = np.vstack(
-                [z, self.symmetry.fold(scout(self.emulator, self.walkers, self._high, self.batch - drawn, self.rng))]
-            )
+        if len(z) == self.batch:
+            return z, len(z)
+        far = scout(self.emulator, self.walkers, self._high, self.batch - len(z), self.rng)
+        return np.vstack([z, self.symmetry.fold(far)]), len(z)
+
+    def step(self) -> None:
+        """Make one batch of calls, see how well the emulator foretold them, and learn from them."""
+        z, drawn = self._next_points()
         log_l = self.target.log_l(z)
-        with np.errstate(invalid="ignore"):
-            errors = self.beta * (log_l - self.emulator(z))
+        errors = self.beta * (log_l - self.emulator(z))
         sizes = np.abs(errors[:drawn][log_l[:drawn] > -np.inf])
         self.surprise = float(np.quantile(sizes, SURPRISE_LEVEL)) if len(sizes) else np.inf
         is_high = self.calls.adding(z, log_l).depths(self.beta)[-len(z) :] < self.emulator.bulk
@@ -131,9 +133,9 @@ class Ascent:
 
     @property
     def is_at_top(self) -> bool:
-        return len(self.tops) >= LEVEL_BATCHES and bool(
-            (self._standing < self.tops[-LEVEL_BATCHES] + self.scatter).all()
-        )
+        if len(self.tops) < LEVEL_BATCHES:
+            return False
+        return bool((self._standing < self.tops[-LEVEL_BATCHES] + self.scatter).all())
 
     def guide(self, rng: np.random.Generator) -> Density:
         """A guide to folded points. Only the scouts have been to a ridge's thin ends, and a fit to all the points

@@ -38,10 +38,8 @@ class Regions:
     def _first_calls(self, about: np.ndarray | None, rng: np.random.Generator) -> Calls | None:
         """Draws from the prior, or about a point, until enough of them are possible."""
         target = self.target
-        calls, most = (
-            Calls(self.coordinates, np.empty((0, target.ndim)), np.empty(0)),
-            min(MOST_DRAWS, target.remaining / 2),
-        )
+        calls = Calls(self.coordinates, np.empty((0, target.ndim)), np.empty(0))
+        most = min(MOST_DRAWS, target.remaining / 2)
         while np.isfinite(calls.log_l).sum() < fewest_high(target.ndim):
             if len(calls.z) + FIRST_DRAWS > most:
                 return calls if np.isfinite(calls.log_l).sum() > target.ndim + 2 else None
@@ -55,10 +53,8 @@ class Regions:
         """Climb from the prior, or from `about` a point z. A climb that enters a known region gives it its calls."""
         if (calls := self._first_calls(about, rng)) is None:
             return
-        ascent, longest = (
-            Ascent(self.target, calls, self.symmetry, rng),
-            LONGEST + LONGEST_PER_PARAMETER * self.target.ndim,
-        )
+        ascent = Ascent(self.target, calls, self.symmetry, rng)
+        longest = LONGEST + LONGEST_PER_PARAMETER * self.target.ndim
         while True:
             best, top = ascent.emulator.best, ascent.emulator.top
             if known := next((known for known in self.ascents if known.holds(best, top)), None):

@@ -12,6 +12,7 @@ from nestcep.engines.run import NestedRun
 from nestcep.estimators import Estimate
 from nestcep.model import Draws, Target, Tuning
 from nestcep.model.target import Z_WALL
+from nestcep.search import Landscape
 from nestcep.verification import rules
 from nestcep.verification.procedure import Verification
 from nestcep.verification.settings import Settings
@@ -22,6 +23,8 @@ from nestcep.verification.work import History
 EMULATOR_ERROR = 2.0
 # The emulator may be evaluated so many times for each true call, which bounds the time that a hard shape takes.
 EVALUATIONS_PER_CALL = 400
+# The emulator lacks a peak that is this much higher than it expects. One with this share of Z is worth an ascent.
+UNEXPECTED, WORTH_AN_ASCENT = 5.0, 1e-3
 # The emulator is cheap, so its guides are refitted with more care than usual.
 TUNING = Tuning(draws=2, efficiency=0.3, patience=1)
 
@@ -36,6 +39,27 @@ class EmulatedTest:
     estimates: dict[str, Estimate]
     adopted: Estimate
     problems: list[str]
+
+    def expects(self, z: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        """Which points (n, ndim), where ln L − z² / 2 has these heights (n,), the emulator knows of."""
+        return heights + np.square(z).sum(axis=1) / 2 < self.emulator(z) + UNEXPECTED
+
+    def lacking(self, landscape: Landscape) -> float:
+        """The rough evidence of the peaks that the emulator lacks, over the adopted one."""
+        log_mass = landscape.log_mass_beyond(self.expects)
+        return float(np.exp(min(log_mass - self.adopted.log_z, 700))) if log_mass > -np.inf else 0.0
+
+    def unexpected_peaks(self, landscape: Landscape) -> list[np.ndarray]:
+        """The points z of those peaks, the heaviest first, if they matter."""
+        if self.lacking(landscape) <= rules.UNREACHED_LIMIT:
+            return []
+        peaks = (landscape.peaks[index] for index in landscape.heavy(WORTH_AN_ASCENT))
+        return [peak.z for peak in peaks if not self.expects(peak.z[None], np.array([peak.true_height]))[0]]
+
+    def faults(self, landscape: Landscape, target_error: float) -> list[str]:
+        """All that is wrong with the integral, given the peaks that are now known."""
+        uncovered = [rules.UNCOVERED] if self.lacking(landscape) > rules.UNREACHED_LIMIT else []
+        return self.problems + rules.too_vague("adopted", self.adopted, target_error) + uncovered
 
 
 def emulated_test(regions: Regions, size: int, engine: str, rng: np.random.Generator) -> EmulatedTest:

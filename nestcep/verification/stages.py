@@ -20,15 +20,16 @@ from nestcep.model import Model
 from nestcep.numerics.weights import effective_size
 from nestcep.results.evidence import Evidence, Round
 from nestcep.search.general import REACH, GeneralSearch
-from nestcep.verification import plan, rules
+from nestcep.verification import plan
 from nestcep.verification.conclusion import MORE_CALLS, verdict_on, widened
 from nestcep.verification.emulated_test import EmulatedTest, emulated_test
 from nestcep.verification.procedure import Verification
 from nestcep.verification.settings import Settings
 from nestcep.verification.work import History
 
-# A test has so many true calls, which give a good emulator an error of about 0.04.
-TEST_CALLS = 12 * BATCH
+# A test has so many true calls, which give a good emulator an error of about 0.04. One for a tighter target has up to
+# the second number.
+TEST_CALLS, MOST_TEST_CALLS = 12 * BATCH, 640 * BATCH
 # A first answer takes about so many calls. With no budget, a usual round takes this many times its least.
 FIRST_ANSWER_CALLS, ROUND_FACTOR = 1500, 4
 # A test with a larger error shows that the emulator needs more calls. After so many of them it does not suit.
@@ -44,8 +45,6 @@ SEARCH_MARGIN = 1.5
 AIM, CLOSING_SHARE, MAPPING_SHARE, MAPPING_CALLS = 0.75, 0.5, 0.05, 1500
 # The relative variance of a test's weights, before one has been made.
 USUAL_VARIANCE = 0.7
-# The emulator lacks a peak that is this much higher than it expects. One with this share of Z gets an ascent.
-UNEXPECTED, WORTH_AN_ASCENT = 5.0, 1e-3
 FEWEST_SAMPLES = 100
 NOT_REACHED = "the run ended before it had the calls for this. Raise max_calls."
 
@@ -57,7 +56,9 @@ class Stages(Verification):
 
     def __init__(self, model: Model, settings: Settings, history: History) -> None:
         super().__init__(model, settings, history, witnesses=0)
-        self.regions = Regions(self.target)
+        # The search keeps the stream that it was given, so the number of answers has no effect on it.
+        self.rng = self._rng("answers", 0)
+        self.regions, self.landscape = Regions(self.target), self.search.landscape
         self.emulated: EmulatedTest | None = None
         self.tests: list[Round] = []
         self.ascents = self.failures = 0
@@ -93,7 +94,7 @@ class Stages(Verification):
         test, variance = self.emulated, USUAL_VARIANCE
         if test is not None and test.adopted.log_z_err < SOUND_ERROR:
             variance = len(test.draws) * test.adopted.log_z_err**2
-        most = CLOSING_SHARE * (self.settings.max_calls or np.inf)
+        most = min(CLOSING_SHARE * (self.settings.max_calls or np.inf), MOST_TEST_CALLS)
         return draws_needed(variance, AIM * self.settings.target_error, TEST_CALLS, most)
 
     @property
@@ -111,6 +112,7 @@ class Stages(Verification):
         for points in [given] * bool(given) + [[None]] * PRIOR_ASCENTS:
             if not (yield from self._emulate(points)):
                 return
+        yield from self._sharpen()
         for number in count():
             calls = FIRST_INSTALMENT * INSTALMENT_GROWTH**number
             if self.search.reach > REACH:  # with more than it needs, the search would make more climbs than it must
@@ -120,9 +122,11 @@ class Stages(Verification):
             if not self._search_on(calls):
                 self.needs_usual_rounds = self._affords_a_usual_round(ROUND_FACTOR / 2)
                 return
-            if not self._lacks_a_peak():
+            if not self._faults(np.inf):
                 yield
-            elif not (yield from self._emulate(self._unexpected_peaks())):
+            elif (yield from self._emulate(self._unexpected_peaks())):
+                yield from self._sharpen()
+            else:
                 return
 
     def _emulate(self, points: Sequence[np.ndarray | None]) -> Generator[None, None, bool]:
@@ -134,9 +138,9 @@ class Stages(Verification):
                 self.regions.map()
             if self._spare < TEST_CALLS:
                 break
-            test = self._test(TEST_CALLS)
+            test = self._test(TEST_CALLS, "test")
             yield
-            sound = not (test.problems or self._lacks_a_peak()) and test.adopted.log_z_err < SOUND_ERROR
+            sound = not self._faults(SOUND_ERROR)
             self.failures += not sound
             if not sound and self.failures >= MOST_FAILURES and self._affords_a_usual_round(1):
                 self.needs_usual_rounds = True
@@ -147,18 +151,29 @@ class Stages(Verification):
             self._ascend(self._unexpected_peaks())
         return False
 
+    def _sharpen(self) -> Iterator[None]:
+        """Before the long search, make a larger test if the target needs one. The emulator does not learn from it."""
+        if self._faults(self.settings.target_error) and self._spare > self._closing_calls:
+            self._test(self._closing_calls, "sharper")
+            yield
+
+    def _faults(self, error: float) -> list[str]:
+        return ["no test has been made"] if self.emulated is None else self.emulated.faults(self.landscape, error)
+
+    def _unexpected_peaks(self) -> list[np.ndarray]:
+        return [] if self.emulated is None else self.emulated.unexpected_peaks(self.landscape)[:GIVEN_ASCENTS]
+
     def _ascend(self, points: Sequence[np.ndarray | None]) -> None:
         for point in points:
             with self.target.allowing(self._spare):
                 self.regions.ascend(point, self._rng("ascent", self.ascents))
             self.ascents += 1
 
-    def _test(self, size: int) -> EmulatedTest:
-        self.emulated = test = emulated_test(
-            self.regions, size, self.settings.engine, self._rng("test", len(self.tests))
-        )
+    def _test(self, size: int, purpose: str) -> EmulatedTest:
+        rng = self._rng(purpose, self.ascents + self.failures)
+        self.emulated = test = emulated_test(self.regions, size, self.settings.engine, rng)
         method = f"an emulator from {self.ascents} ascent(s), corrected by {size:,} fresh calls"
-        self.tests.append(Round(method, test.estimates, self._emulated_problems()))
+        self.tests.append(Round(method, test.estimates, self._faults(self.settings.target_error)))
         return test
 
     def _search_on(self, calls: float) -> bool:
@@ -172,51 +187,24 @@ class Stages(Verification):
         # A small instalment may not pay for the next step of the search, but one as large as all so far would.
         return bool(self.search.doubts()) and (self.target.calls > before or calls < before)
 
-    def _expected(self, z: np.ndarray, heights: np.ndarray) -> np.ndarray:
-        """Which points (n, ndim), where ln L − z² / 2 has these heights (n,), the tested emulator knows of."""
-        assert self.emulated is not None
-        return heights + np.square(z).sum(axis=1) / 2 < self.emulated.emulator(z) + UNEXPECTED
-
-    def _lacking(self) -> float:
-        """The rough evidence of the search's peaks that the tested emulator lacks, over the adopted one."""
-        assert self.emulated is not None
-        if (log_mass := self.search.landscape.log_mass_beyond(self._expected)) == -np.inf:
-            return 0.0
-        return float(np.exp(min(log_mass - self.emulated.adopted.log_z, 700)))
-
-    def _lacks_a_peak(self) -> bool:
-        return self._lacking() > rules.UNREACHED_LIMIT
-
-    def _unexpected_peaks(self) -> list[np.ndarray]:
-        if not self._lacks_a_peak():
-            return []
-        peaks = [self.search.landscape.peaks[index] for index in self.search.landscape.heavy(WORTH_AN_ASCENT)]
-        return [p.z for p in peaks if not self._expected(p.z[None], np.array([p.true_height]))[0]][:GIVEN_ASCENTS]
-
-    def _emulated_problems(self) -> list[str]:
-        assert self.emulated is not None
-        problems = self.emulated.problems + rules.too_vague(
-            "adopted", self.emulated.adopted, self.settings.target_error
-        )
-        return problems + [rules.UNCOVERED] * self._lacks_a_peak()
-
     def _close(self) -> None:
         """Spend the calls that were kept on a last test, unless the latest one still stands."""
-        if self.emulated is not None and self.searched and not self._emulated_problems():
+        if self.searched and not self._faults(self.settings.target_error):
             return
         if self.target.remaining < TEST_CALLS and self.emulated is not None:
             return
         with self.target.allowing(self.target.remaining - self._closing_calls):
             self.regions.map()
-        self._test(int(min(self.target.remaining, plan.LAST_CHANCE * self._closing_calls)))
+        self._test(int(min(self.target.remaining, plan.LAST_CHANCE * self._closing_calls)), "closing")
 
     def _answer(self) -> Evidence:
         test = self.emulated
         assert test is not None
-        problems, doubts = self._emulated_problems(), self.search.doubts() or ["the usual rounds have yet to be made"]
+        problems, doubts = self._faults(self.settings.target_error), self.search.doubts()
         if not self.searched:
             doubts = [f"the search was only {self.ascents} ascent(s) on an emulator"]
-        adopted = widened(test.adopted, test.estimates, self._lacking()) if problems else test.adopted
+        doubts = doubts or ["the usual rounds have yet to be made"]
+        adopted = widened(test.adopted, test.estimates, test.lacking(self.landscape)) if problems else test.adopted
         verdict, message = verdict_on(self.tests, problems, doubts, MORE_CALLS)
         # More samples than this would only repeat the same calls.
         samples = self.samples(test.draws, max(int(effective_size(test.draws.log_w)), FEWEST_SAMPLES))
