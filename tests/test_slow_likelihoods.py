@@ -53,6 +53,13 @@ def needle_with_starts():
     return in_a_box(log_l, starts=[[3.001, 1.002]], check_starts=[[-2, -2]]), np.log(2 / 100)
 
 
+def separate_modes():
+    def log_l(x):
+        return np.logaddexp(peak(x, [-3, 2, 0, 1], 0.12), peak(x, [2, -1, 3, -2], 0.08))
+
+    return in_a_box(log_l, 4), np.log(2 / 10**4)
+
+
 def across_the_seam():
     named = {"phase": priors.Uniform(0, 2 * np.pi), "level": priors.Uniform(-5, 5)}
 
@@ -64,11 +71,20 @@ def across_the_seam():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "problem", [ridge_against_a_wall, cut_by_the_impossible, noisy, swapped_labels, needle_with_starts, across_the_seam]
+    "problem",
+    [
+        ridge_against_a_wall,
+        cut_by_the_impossible,
+        noisy,
+        swapped_labels,
+        separate_modes,
+        needle_with_starts,
+        across_the_seam,
+    ],
 )
 def test_a_checked_evidence_comes_from_few_calls_in_wide_batches(problem):
     (model, truth), calls = problem(), []
-    found = nestcep.evidence(counted(model, calls), seed=1, max_calls=2000, target_error=0.1)
+    found = nestcep.evidence(counted(model, calls), seed=1, max_calls=2200, target_error=0.1)
     assert (found.verdict, sum(calls)) == ("provisional", found.calls)
     assert abs(found.log_z - truth) < 3.5 * found.log_z_err < 0.35
     assert "nested" in found.estimates

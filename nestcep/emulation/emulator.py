@@ -107,6 +107,10 @@ class Emulator:
     def _compressed(self, y: np.ndarray) -> np.ndarray:
         return np.maximum(y, -self.bulk) - self._shrunk(np.maximum(-self.bulk - y, 0))
 
+    def extrapolated(self, z: np.ndarray) -> np.ndarray:
+        """ln L (n,) by the trend's quadratic part alone, which is a guess at how the region's basin goes on."""
+        return self.top + self.trend.straightened()(self.whiten(z)) / self.beta
+
     def overreach(self, x: np.ndarray) -> np.ndarray:
         """How far (n,) whitened points lie beyond where the emulator is trusted."""
         return np.maximum(np.sqrt(squared_distances(x, self.anchors).min(axis=1)) - TRUSTED * np.sqrt(x.shape[1]), 0)

@@ -19,6 +19,8 @@ FIRST_DRAWS, MOST_DRAWS = 3 * BATCH, 60 * BATCH
 SCATTERS = 1e-4, 0.3
 # An ascent that has not reached a top after so many calls, and so many more for each parameter, stays where it is.
 LONGEST, LONGEST_PER_PARAMETER = 1000, 150
+# A draw is a stray if it lies under this share as far below the top as the known regions would have it.
+STRAY_DEPTH = 0.5
 # A region is left out if its rough ln evidence is this far below the heaviest one's.
 SLIGHT = 9.0
 # A region is mapped after so many quiet batches in a row.
@@ -34,6 +36,8 @@ class Regions:
         self.target, self.coordinates = target, Coordinates.of(target.model)
         self.ascents: list[Ascent] = []
         self.symmetry = Symmetry()
+        # Draws from the prior that no ascent has yet been started from.
+        self.unused = Calls(self.coordinates, np.empty((0, target.ndim)), np.empty(0))
 
     def _first_calls(self, about: np.ndarray | None, rng: np.random.Generator) -> Calls | None:
         """Draws from the prior, or about a point, until enough of them are possible."""
@@ -53,6 +57,8 @@ class Regions:
         """Climb from the prior, or from `about` a point z. A climb that enters a known region gives it its calls."""
         if (calls := self._first_calls(about, rng)) is None:
             return
+        if about is None:
+            self.unused = self.unused.adding(calls.z, calls.log_l)
         ascent = Ascent(self.target, calls, self.symmetry, rng)
         longest = LONGEST + LONGEST_PER_PARAMETER * self.target.ndim
         while True:
@@ -65,6 +71,18 @@ class Regions:
         self.ascents.append(ascent)
         if ascent in self.heavy and not self.symmetry.cube_size:
             self._find_symmetry(ascent)
+
+    def stray(self) -> np.ndarray | None:
+        """The highest draw from the prior that lies far above what the known regions lead one to expect there. It is
+        likely to be in another basin. Each is given only once."""
+        z, log_l = self.symmetry.fold(self.unused.z), self.unused.log_l
+        expected = np.max([ascent.emulator.extrapolated(z) for ascent in self.ascents], axis=0)
+        top = max(ascent.emulator.top for ascent in self.ascents)
+        if not (is_stray := top - log_l < STRAY_DEPTH * (top - expected)).any():
+            return None
+        row = np.flatnonzero(is_stray)[log_l[is_stray].argmax()]
+        self.unused = Calls(self.coordinates, np.delete(self.unused.z, row, axis=0), np.delete(log_l, row))
+        return z[row]
 
     def _find_symmetry(self, ascent: Ascent) -> None:
         best = ascent.emulator.best

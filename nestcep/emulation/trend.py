@@ -59,6 +59,12 @@ class Trend:
         level, scale, residuals, _ = self._parts(x)
         return level - scale * np.square(residuals).sum(axis=1) / 2
 
+    def straightened(self) -> "Trend":
+        """Without its bends and its change of scale, neither of which holds far from the calls."""
+        maps = self.maps.copy()
+        maps[1:, 1] = 0
+        return Trend(maps, 0 * self.mixing)
+
     def slopes(self, x: np.ndarray) -> np.ndarray:
         """The derivatives (n, ·) of f with respect to the entries of `maps`, and then of `mixing`."""
         _, scale, residuals, bends = self._parts(x)

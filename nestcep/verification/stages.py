@@ -34,8 +34,10 @@ TEST_CALLS, MOST_TEST_CALLS = 12 * BATCH, 640 * BATCH
 FIRST_ANSWER_CALLS, ROUND_FACTOR = 1500, 4
 # A test with a larger error shows that the emulator needs more calls. After so many of them it does not suit.
 SOUND_ERROR, MOST_FAILURES = 0.1, 4
-# So many ascents start from the prior, and up to so many from the user's starts or from the peaks of one instalment.
-PRIOR_ASCENTS, GIVEN_ASCENTS = 4, 4
+# The first ascents start from the whole prior or, where this says so and there is one, from a stray draw.
+FROM_STRAYS = False, True, True, False
+# Up to so many start from the user's starts, or from the peaks that one instalment of the search found.
+GIVEN_ASCENTS = 4
 # The first instalment of the search has so many calls, and each is this many times the last.
 FIRST_INSTALMENT, INSTALMENT_GROWTH = 1500, 1.2
 # The instalment that ends the climbs has this many times the calls that the search expects to need.
@@ -109,8 +111,10 @@ class Stages(Verification):
     def _stages(self) -> Iterator[None]:
         """The work up to each answer but the last."""
         given = [point for points in self.model.located_starts() for point in points[: GIVEN_ASCENTS // 2]]
-        for points in [given] * bool(given) + [[None]] * PRIOR_ASCENTS:
-            if not (yield from self._emulate(points)):
+        if given and not (yield from self._emulate(given)):
+            return
+        for from_stray in FROM_STRAYS:
+            if not (yield from self._emulate([self.regions.stray() if from_stray else None])):
                 return
         yield from self._sharpen()
         for number in count():
