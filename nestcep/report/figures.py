@@ -1,10 +1,6 @@
 """The figures that every comparison gets."""
 
-import sys
 import textwrap
-from functools import cache
-from importlib import import_module
-from types import ModuleType
 
 import numpy as np
 from matplotlib.colors import LogNorm
@@ -12,27 +8,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from nestcep.numerics.arviz_import import import_arviz
 from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, set_scale, shorten
 from nestcep.results import IN_DOUBT, NEGLIGIBLE, Corner, ModelAverage
 
 MAX_SHOWN = 12
 
 
-@cache
-def _import_corner() -> ModuleType:
-    """corner, without its import of ArviZ, which takes as long as the plot and prints a notice."""
-    if "arviz" in sys.modules or "corner" in sys.modules:
-        return import_module("corner")
-    sys.modules["arviz"] = None  # type: ignore[assignment]
-    try:
-        return import_module("corner")
-    finally:
-        # The user's own `import corner` must get the whole package.
-        for name in [name for name in sys.modules if name.split(".")[0] in ("arviz", "corner")]:
-            del sys.modules[name]
-
-
 def corner_plot(plot: Corner) -> Figure:
+    import_arviz()  # corner would import ArviZ, and less safely
+    import corner
+
     samples, names = plot.samples.copy(), list(plot.labels)
     for column, (middle, top) in enumerate(np.percentile(samples, [50, 99], axis=0).T):
         if samples[:, column].min() > 0 and top > 20 * middle:  # a long tail would squeeze the bulk into one bin
@@ -41,7 +27,7 @@ def corner_plot(plot: Corner) -> Figure:
     limits = np.percentile(samples, [0.1, 99.9], axis=0).T
     limits += np.where(np.ptp(limits, axis=1, keepdims=True) > 0, 0, [-0.5, 0.5])
     figure = Figure(figsize=(side, side))
-    _import_corner().corner(
+    corner.corner(
         samples,
         fig=figure,
         labels=[textwrap.fill(shorten(name, 40), 20) for name in names],
