@@ -4,6 +4,7 @@ import gzip
 
 import numpy as np
 import pytest
+from astropy.table import Table
 from hypothesis import given
 from hypothesis import strategies as st
 from survey_files import JD, MAG, PERIOD, ROWS, RV, assert_rows, changed, halves, without, write
@@ -57,6 +58,36 @@ def test_columns_that_say_nothing_more_are_not_asked_about(path):
     assert system.records[0]["passed_over"] == ["night", "notes", "observer"]
 
 
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"UT date": halves("2004 Jan 3", "04/02/2005")},
+        {"itime": halves(600, 900), "programme": halves("072.C-0488", "183.C-0972")},
+        {"object": halves("HD 1234", "hd1234")},
+    ],
+)
+def test_dates_programmes_and_spellings_of_one_star_are_not_asked_about(path, extra):
+    assert_rows(read_system(write(path, PLAIN | extra)).velocities, JD, RV, 1.5)
+
+
+def test_exposure_times_with_no_header_are_not_asked_about(path):
+    write(path, [JD, RV, 1.5, RV**2, np.resize([300, 500, 600], ROWS)], " ")
+    assert_rows(read_system(path).velocities, JD, RV, 1.5)
+
+
+def test_instruments_are_not_hidden_by_another_column_of_sources(path):
+    write(path, PLAIN | {"source": "HD 1234", "telescope": halves("A", "B")})
+    assert list(read_system(path).velocities.source) == list(halves("A", "B"))
+    with pytest.raises(InputError, match="--column source=inst"):
+        read_system(write(path, PLAIN | {"source": np.resize(["paper 1", "paper 2"], ROWS), "inst": halves("A", "B")}))
+
+
+def test_instruments_that_head_blocks_of_rows(path):
+    rows = write(path, [JD, RV, 1.5], " ").read_text().splitlines()
+    path.write_text("\n".join(["# HARPS", *rows[:30], "# HIRES", *rows[30:]]))
+    assert list(read_system(path).velocities.source) == list(halves("HARPS", "HIRES"))
+
+
 @pytest.mark.parametrize("name", ["xyz", "Source", "object_id"])
 def test_stars_under_any_name_are_asked_about_even_after_another_filter(path, name):
     write(path, PLAIN | {name: halves("HD 1234", "HD 5678"), "inst": "A"})
@@ -87,9 +118,9 @@ def test_other_flags_are_asked_about(path, name, usual, odd):
 
 
 def test_placeholders_are_dropped_and_like_numbers_among_the_values_are_not(path):
-    values = changed(RV, r1=-999.0, r2=9999.99, r3=9.99, r5="")
+    values = changed(RV, r1=-999.0, r2=9999.99, r3=9.99, r5="", r7=1e30)
     series = read_system(write(path, PLAIN | {"rv": values, "err": changed(1.5, r4=-9.999, r6=9.99)})).velocities
-    assert_rows(series, without(JD, 1, 2, 4, 5), without(values, 1, 2, 4, 5).astype(float))
+    assert_rows(series, without(JD, 1, 2, 4, 5, 7), without(values, 1, 2, 4, 5, 7).astype(float))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +139,9 @@ def test_a_header_in_a_comment(path, header):
     assert_rows(read_curve(path, PERIOD).series, JD, MAG, 0.01)
 
 
-@pytest.mark.parametrize("above", ["# velocities of star", "# HARPS RV data", "# time and RV", "# vsini = 2 km/s"])
+@pytest.mark.parametrize(
+    "above", ["# velocities of star", "# HARPS RV data", "# time and RV", "# vsini = 2 km/s", "# mean RV (km/s) = 12.3"]
+)
 def test_prose_in_a_comment_is_no_header(path, above):
     assert_rows(read_system(write(path, [JD, RV, 1.5], " ", above + "\n")).velocities, JD, RV, 1.5)
 
@@ -173,9 +206,29 @@ def test_a_file_whose_rows_are_all_rejected(path):
         read_system([write(path.with_name("good.csv"), PLAIN), write(path, PLAIN | {"rejected": True})])
 
 
-def test_the_error_of_a_flux_is_not_that_of_a_magnitude(path):
-    write(path, {"time": JD, "mag": MAG, "flux": 10 ** (-0.4 * MAG), "flux_err": 1e-6})
-    assert np.isnan(read_curve(path, PERIOD).series.error).all()
+@pytest.mark.parametrize(
+    ("columns", "band", "error"),
+    [
+        ({"mag": MAG, "flux": 10 ** (-0.4 * MAG), "flux_err": 1e-6}, None, np.nan),
+        ({"mag": MAG, "flux_err": 0.1}, None, np.nan),
+        ({"flux": MAG, "error": 0.1, "mag": MAG}, None, np.nan),
+        ({"B": MAG + 1, "err": 0.02, "V": MAG, "err2": 0.01}, "V", 0.01),
+        ({"V": MAG, "K": MAG - 2, "err": 0.01}, "V", 0.01),
+        ({"g": MAG + 1, "g_err": 0.02, "r": MAG, "r_err": 0.01}, "r", 0.01),
+        ({"K_s": MAG, "±": 0.01}, "K_s", 0.01),
+        ({"mag": MAG, "rms": 0.05, "err": 0.01}, None, 0.01),
+    ],
+)
+def test_values_get_their_own_error_and_not_another_columns(path, columns, band, error):
+    assert_rows(read_curve(write(path, {"time": JD} | columns), PERIOD, band).series, JD, MAG, error)
+
+
+def test_millimagnitudes_are_not_dropped_as_placeholders(path):
+    columns = {"HJD": JD, "dmag": 1000 * (MAG - 11), "err": 10}
+    with pytest.raises(InputError, match="--unit mmag"):
+        read_curve(write(path, columns), PERIOD, columns={"value": 2})
+    curve = read_curve(write(path, columns, above="# Units: d, mmag, mmag\n"), PERIOD, columns={"value": 2})
+    assert_rows(curve.series, JD, columns["dmag"], 10)
 
 
 @pytest.mark.parametrize(
@@ -212,6 +265,7 @@ def two_files(folder, name, zero, above=""):
         ("MJD-50000", 2_450_000.5, ""),
         ("BJD", 2_457_000, "# Times are BJD - 2 457 000\n"),
         ("time", 2_457_000, "Table 2: times in BTJD\n"),
+        ("JD", 2_400_000, "# converted from MJD\n"),
         ("BJD", 2_400_000.5, "# BJD = barycentric JD - 2400000.5\n"),
     ],
 )
@@ -226,6 +280,7 @@ def test_a_zero_point_that_the_file_states(tmp_path, name, zero, above):
         ("time", ""),
         ("MJD", ""),
         ("HJD", "# phase = (HJD - 2451234.567) / P\n"),
+        ("HJD", "# T0 = BJD - 2457000 = 1234.5\n"),
         ("JD", "# from JD 2458000-2460000\n"),
     ],
 )
@@ -238,7 +293,7 @@ def test_a_zero_point_that_is_not_stated_is_asked_for_with_no_hint(tmp_path, nam
         assert_rows(read_system(files, time_format=time_format).velocities, JD, RV)
 
 
-def test_files_that_all_state_no_zero_point_are_combined_only_if_they_share_exposures(tmp_path):
+def test_files_that_all_state_no_zero_point_are_combined_if_they_share_exposures(tmp_path):
     first, second = (write(tmp_path / f"{name}.dat", [JD - 2_457_000, RV, 1.5], " ") for name in "ab")
     assert len(read_system([first, second], simultaneous=True).velocities) == 2 * ROWS
     write(second, [JD - 2_450_000, RV, 1.5], " ")
@@ -246,6 +301,54 @@ def test_files_that_all_state_no_zero_point_are_combined_only_if_they_share_expo
         read_system([first, second])
     found = read_system([write(tmp_path / "c.dat", PLAIN), first, second]).records
     assert [record["zero_point"] for record in found] == [0, 2_457_000, 2_450_000]
+
+
+def two_instruments(folder, seed, zeros, starts=(0, 300), amplitude=20):
+    """Headerless files of a planet of 4.4 d, with the times counted from `zeros`; and the true dates."""
+    rng = np.random.default_rng(seed)
+    dates = [2_453_000 + start + np.sort(rng.uniform(0, 600, ROWS)) for start in starts]
+    velocities = [amplitude * np.sin(time / 0.7) + rng.normal(rng.uniform(-99, 99), 2, ROWS) for time in dates]
+    columns = zip("ab", dates, zeros, velocities, strict=True)
+    return [write(folder / name, [time - zero, rv, 2], " ") for name, time, zero, rv in columns], np.concatenate(dates)
+
+
+@pytest.mark.parametrize("zeros", [(2_400_000, 2_400_000), (2_450_000, 2_450_000), (0, 2_450_000), (0, 2_400_000.5)])
+def test_a_signal_that_is_in_step_confirms_a_zero_point(tmp_path, zeros):
+    files, dates = two_instruments(tmp_path, 0, zeros)
+    system = read_system(files)
+    assert np.ptp(system.velocities.time - dates) < 1e-6
+    assert system.records[1]["zero_point_from"] == "the signal that it shares with a"
+
+
+@pytest.mark.parametrize(
+    ("zeros", "options"),
+    [
+        ((2_400_000, 2_400_000.5), {}),
+        ((2_450_000, 2_457_000), {"starts": (0, 7300)}),  # as written, they overlap
+        ((2_400_000, 2_400_000), {"starts": (0, 900)}),
+        ((2_400_000, 2_400_000), {"amplitude": 0}),
+    ],
+)
+def test_a_signal_out_of_step_or_no_overlap_or_no_signal_confirms_nothing(tmp_path, zeros, options):
+    with pytest.raises(InputError, match="does not say what its times count from"):
+        read_system(two_instruments(tmp_path, 0, zeros, **options)[0])
+
+
+def test_the_time_keywords_of_fits(tmp_path):
+    meta = {"MJDREF": 58_000.0, "TIMEZERO": 86_400.0, "TIMEUNIT": "s"}
+    Table({"TIME": 86_400 * (JD - 2_458_001.5), "RV": RV}, meta=meta).write(tmp_path / "rv.fits")
+    assert_rows(read_system(tmp_path / "rv.fits").velocities, JD, RV)
+
+
+def test_seconds_from_the_first_row_are_no_change_of_zero_point(path):
+    seconds = 100 * np.arange(ROWS) + halves(0, 86_400)
+    assert_rows(read_curve(write(path, {"time": seconds, "mag": MAG}), 700).series, seconds, MAG)
+
+
+def test_a_file_in_another_encoding_is_refused(path):
+    path.write_text(write(path, PLAIN).read_text(), "utf-16")
+    with pytest.raises(InputError, match="saved as UTF-8"):
+        read_system(path)
 
 
 def test_one_time_format_for_several_files_leaves_those_that_state_theirs(tmp_path):
@@ -287,8 +390,8 @@ def test_a_setting_that_suits_no_file_is_refused(path, settings, words):
     ("name", "piece", "copies", "words"),
     [
         ("a.txt", b"1 2 3\n", 2_000_000, "lines, above the limit"),
-        ("a.txt", b"1 2 3 4 5 6 7 8 9\n", 400_000, "cells, above the limit"),
-        ("a.txt", b"1,,,,,,,,,,,,,,,,,,2\n", 250_000, "cells, above the limit"),
+        ("a.txt", b"1 2 3 4 5 6 7 8 9 1 2 3 4\n", 400_000, "cells, above the limit"),
+        ("a.txt", b"1" + b"," * 200 + b"2\n", 25_000, "cells, above the limit"),
         ("a.txt", b"1 ", 100_000, "over 20,000 characters"),
         ("a.txt.gz", b"1 2 3\n", 9_000_000, "limit of 50 MB"),
     ],

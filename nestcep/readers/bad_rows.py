@@ -15,12 +15,12 @@ BAD_IF_TRUE |= {"flagged", "limit", "upperlimit", "uplim", "fainter", "fainterth
 BAD_IF_FALSE = {"qc", "good", "valid", "ok", "use", "keep", "accept", "accepted", "isgood", "isvalid"}
 # These words turn a name's sense round, or make it a count.
 OTHER_SENSE = {"no", "not", "non", "n", "num"}
-# Catalogues write 99.99, -9999, 29.999 (ASAS) and the like for "not measured".
-_NINES = re.compile(r"[+-]?(9{2,}(\.9*0*)?|9\.9{2,}0*|29\.9990*)")
+# Catalogues write 99.99, -9999, 29.999 (ASAS), 1e30 and the like for "not measured".
+_NINES = re.compile(r"[+-]?(9{2,}(\.9*0*)?|9\.9{2,}0*|29\.9990*|(1(\.0*)?|9\.9+)[eE]\+?[1-9]\d)")
 # Such a number is a placeholder if it is this many times the other rows' range, or median error, away from them.
 FAR_VALUE, FAR_ERROR = 3, 20
-# Any magnitude beyond ± this is a placeholder.
-FAINTEST_MAGNITUDE = 90
+# Any magnitude beyond ± this is a placeholder. A file has at most so many different ones.
+FAINTEST_MAGNITUDE, MOST_PLACEHOLDERS = 90, 5
 
 
 def _rule_from_name(table: Table, column: int) -> Callable[[str], bool] | None:
@@ -52,6 +52,9 @@ def _limits(table: Table, value: int) -> np.ndarray:
 def _placeholder_values(table: Table, column: int, is_magnitude: bool) -> np.ndarray:
     values, nines = table.numbers(column), table.test(column, _NINES.fullmatch)
     impossible = np.abs(values) >= (FAINTEST_MAGNITUDE if is_magnitude else np.inf)
+    if len(set(values[impossible & ~nines].round())) > MOST_PLACEHOLDERS:
+        row = int(np.argmax(impossible & ~nines))
+        raise table.error(f"{values[row]:g} cannot be a magnitude. If the values are in mmag, add --unit mmag.", row)
     if (nines | impossible).all():
         return impossible
     low, high = np.percentile(values[~nines & ~impossible], [2, 98])

@@ -8,11 +8,11 @@ from nestcep.readers.columns import BAND, Quantity, column_for, own_error_aliase
 from nestcep.readers.layout import FileSpec
 from nestcep.readers.table import Table, key, split_unit
 
-_FILTER = r"(?:[UBVRIJHK]|[RI][cC]|K[sS]|[BR]P|G)"
+_FILTER = r"(?:[UBVRIJHK]|[RI][cC]|K_?[sS]|[BR]P|G)"
 # A column that is named after its band: V, Kmag, mag_I, gmag, V-R, (V-R)c. Of the small letters, only v and k may
-# stand alone, since the others name many things.
+# stand alone, since the others name many things. Sloan's bands may too, if they have columns of errors.
 _BAND_COLUMN = re.compile(
-    rf"(?!RV)(?:mag[_ ]?)?(\(?{_FILTER}(?:[-−_]?{_FILTER})?\)?_?[cjCJ]?|v|ks?|v[-−_]?r)(?:[_ ]?mag)?"
+    rf"(?!RV)(?:mag[_ ]?)?(\(?{_FILTER}(?:[-−_]?{_FILTER})?\)?_?[cjCJ]?|v|k_?s|k|v[-−_]?r)(?:[_ ]?mag)?"
     r"|(?i:([ubvrijhkgzy]|ks)[_ ]?mag|mag[_ ]?([ubvrijhkgzy]|ks))"
 )
 # These usual names of velocities are also bands, so they do not show that a table has one column of values.
@@ -55,8 +55,10 @@ def _band_columns(table: Table) -> dict[str, int]:
         return {label: column for label, column in found.items() if column is not None}
     columns: dict[str, int] = {}
     for column in table.keys if table.names else ():
-        if match := _BAND_COLUMN.fullmatch(split_unit(table.names[column])[0]):
-            label = next(filter(None, match.groups()))
+        name = split_unit(table.names[column])[0]
+        match = _BAND_COLUMN.fullmatch(name)
+        if match or (name in tuple("ugrizy") and table.matching("|".join(own_error_aliases(name)))):
+            label = next(filter(None, match.groups())) if match else name
             if columns.setdefault(label, column) != column:
                 twins = f"{table.label(columns[label])} and {table.label(column)}"
                 raise table.error(f"the columns {twins} are of the same band. Choose one with --column value=NAME.")

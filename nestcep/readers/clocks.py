@@ -28,6 +28,8 @@ EARLIEST, LATEST = 2_380_000, 2_490_000
 SHORT, FULL_DATE = 15_000, 2_000_000
 # Two rows that are this many days apart, and differ in their number of digits, count from different zero points.
 JUMP = 30_000
+# Times that start at 0, and go on from there by less than this, are not dates.
+FIRST_STEP = 1000
 # The length in days of other units of time.
 DAYS = {"h": 1 / 24, "hr": 1 / 24, "hour": 1 / 24, "min": 1 / 1440, "minute": 1 / 1440, "yr": 365.25, "year": 365.25}
 DAYS |= dict.fromkeys(("s", "sec", "second"), 1 / 86_400)
@@ -35,6 +37,11 @@ DAYS |= dict.fromkeys(("s", "sec", "second"), 1 / 86_400)
 _OFFSET = r"(?<![\d.])(2[34]\d{5}(?:\.\d+)?|2\.4\d*e\+?0?6|[45]\d{4}(?:\.\d+)?)(?!\d)"
 # A sentence may hold other numbers, so there it must follow a minus or such a word, or come before a plus.
 _SUBTRACTED = rf"(?:(?<!\d)[-−–]|minus|offset(?:of|by|[=:])?|since(?:[bh]?jd)?)\(?{_OFFSET}|{_OFFSET}\+(?!/?-)"
+# The parts of a comment that speak of other times: an ephemeris, one date, or a format that the times no longer have.
+_NOT_OF_THE_TIMES = re.compile(
+    r"\b(t_?[0cp]|ephemeris|conjunction|periastron)\b.*|\b(from|not) (mjd|b[tk]jd)\b|\bmjd(-obs)?[ =:]+\d{5}\.\d+",
+    re.IGNORECASE,
+)
 Times = TypeVar("Times", float, np.ndarray)
 
 
@@ -85,20 +92,30 @@ def _named_format(text: str) -> float | None:
     return next((ZERO_POINTS[name] for name, words in spellings.items() if re.search(words, text.lower())), None)
 
 
+def _days_in(unit: str) -> float:
+    return DAYS.get(key(unit)) or DAYS.get(key(unit).removesuffix("s"), 1.0)
+
+
 def _in_keywords(keywords: dict[str, str]) -> float | None:
-    """The zero point in the keywords of FITS, whole or as integer and fractional parts, and of TESS and Kepler."""
+    """The zero point in the keywords of FITS, whole or as integer and fractional parts, and of TESS and Kepler.
+
+    TIMEOFFS, or the older TIMEZERO, is added to it, and is in the unit TIMEUNIT.
+    """
+    offset = to_number(keywords.get("timeoffs") or keywords.get("timezero", "")) or 0.0
+    offset *= _days_in(keywords.get("timeunit", ""))
     for name, origin in ("bjdref", 0.0), ("jdref", 0.0), ("mjdref", ZERO_POINTS["mjd"]):
         whole, integer, fraction = (to_number(keywords.get(name + part, "")) for part in ("", "i", "f"))
         if integer is not None:
-            return origin + integer + (fraction or 0.0)
+            return origin + offset + integer + (fraction or 0.0)
         if whole is not None:
-            return origin + whole
+            return origin + offset + whole
     return None
 
 
 def _in_comments(table: Table, name: str) -> float | None:
     """The zero point in the comments, if they agree on one. An epoch, as in '(HJD - 2451234.567) / P', is none."""
-    lines = [line for line in table.comments if re.search("jd|julian", line, re.IGNORECASE)]
+    lines = [_NOT_OF_THE_TIMES.sub("", line) for line in table.comments]
+    lines = [line for line in lines if re.search("jd|julian", line, re.IGNORECASE)]
     lines = [line for line in lines if name and re.search(rf"\b{re.escape(name)}\b", line)] or lines
     offsets = {_offset_in(line, _SUBTRACTED) for line in lines} - {None}
     zeros = {zero for zero in offsets if zero and (zero % 1000 in (0, 0.5) or zero in ZERO_POINTS.values())}
@@ -126,7 +143,7 @@ def read_times(table: Table, column: int) -> np.ndarray:
     from astropy.time import Time  # slow to import
 
     try:
-        return Time([cell.replace(" ", "T") for cell in table.cells[:, column]], format="isot", scale="tai").jd
+        return Time([cell.replace(" ", "T").removesuffix("Z") for cell in table.cells[:, column]], scale="tai").jd
     except ValueError:
         raise table.error(f"not all of column {table.label(column)} is written like 2021-03-04T05:06:07.") from None
 
@@ -135,8 +152,8 @@ def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | N
     """A file's clock, from the user's `time_format`, or else what the file states, or else the user's `default`."""
     if not len(time):
         return Clock(0.0, "no rows")
-    middle, unit = float(np.median(time)), key(table.unit(column))
-    days = DAYS.get(unit) or DAYS.get(unit.removesuffix("s"), 1.0)
+    usual_unit = table.keywords.get("timeunit", "") if table.keys.get(column) == "time" else ""
+    middle, days = float(np.median(time)), _days_in(table.unit(column) or usual_unit)
     if days == 1:
         _check_times(table, time)
 
@@ -169,7 +186,8 @@ def read_clock(table: Table, column: int, time: np.ndarray, time_format: str | N
 def _check_times(table: Table, time: np.ndarray) -> None:
     """Refuse a change of zero point within a file, and calendar dates that are written as numbers."""
     sizes = np.searchsorted([SHORT, FULL_DATE], time)
-    if np.ptp(sizes) and np.diff(np.sort(time)).max() > JUMP:
+    is_elapsed = time[0] == 0 and 0 < time[1:].min(initial=np.inf) < FIRST_STEP  # as seconds from the first row are
+    if np.ptp(sizes) and np.diff(np.sort(time)).max() > JUMP and not is_elapsed:
         row = int(np.argmax(sizes != int(np.median(sizes))))
         raise table.error(f"the time {time[row]} has another zero point than the other rows. Use one throughout.", row)
     month, day = time // 100 % 100, time // 1 % 100

@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nestcep.readers.layout import FileSpec
-from nestcep.readers.table import Table, is_blank, key, to_number
+from nestcep.readers.table import Table, is_blank, key, split_unit, to_number
 
 # The keys of the usual names. Of several that a header has, the first here is taken.
-TIME = ("time", "bjd", "bjdtdb", "hjd", "jd", "jdb", "rjd", "mjd", "bmjd", "hmjd", "juliandate")
+TIME = ("time", "bjd", "bjdtdb", "hjd", "jd", "jdb", "rjd", "mjd", "bmjd", "hmjd", "juliandate", "julianday")
 TIME_PATTERNS = (r"(time|obs|date)?[bhm]{0,2}[tk]?jd\w*", r"\w*(obs|transit|mid)time|time(obs|mid)\w*")
 VAGUE_TIME = ("t", "epoch", "date")
 ERROR = ("error", "err", "errors", "uncertainty", "unc", "sigma", "sig", "e")
-_ERROR_AFFIXES = ("e", "err", "error", "s", "sig", "sigma", "unc", "uncertainty")
-SOURCE = (
-    *("source", "instrumentandpipeline", "instrument", "instrumentname", "insname", "instname", "inst", "instr", "ins"),
+_ERROR_AFFIXES = ("e", "err", "error", "s", "sig", "sigma", "unc", "uncert", "uncertainty", "std")
+# In the name of the column just after the values, one of these marks it as their error.
+_ERROR_WORD = re.compile(r"err(?:ors?)?|sig(?:ma)?|unc(?:ert(?:ainty)?)?|std(?:ev)?|rms|σ|±|\+/?-")
+INSTRUMENT = (
+    *("instrumentandpipeline", "instrument", "instrumentname", "insname", "instname", "inst", "instr", "ins"),
     *("instrume", "instrumentid", "spectrograph", "tel", "telescope", "telescop", "camera", "observatory", "facility"),
-    *("reference", "ref", "observer", "observercode", "dataset", "set"),
 )
+SOURCE = ("source", *INSTRUMENT, "reference", "ref", "observer", "observercode", "dataset", "set")
 STAR = (
     *("name", "star", "object", "target", "starname", "cepheid", "objectname", "objname", "targetname", "desig"),
     *("designation", "sourceid", "starid", "objectid", "objid", "targetid", "asassnid", "ticid", "tic", "kic"),
@@ -32,6 +34,7 @@ VELOCITY_NAMES = (
     "mnvel",
     "hrv",
     "rvel",
+    "rvc",
     "vhel",
     "vhelio",
     "vr",
@@ -126,24 +129,46 @@ def _time_column(table: Table, spec: FileSpec) -> int | None:
 
 
 def _error_column(table: Table, spec: FileSpec, quantity: Quantity, value: int) -> int | None:
-    """The column that is named as the values' error, or else one just after them whose name speaks of errors."""
+    """The column that is named as the values' error; or else one with a usual name, the next before any other; or else
+    the next, if its name speaks of errors. But the error of another column is not theirs."""
     if not table.names or "error" in spec.columns:
         return column_for(table, spec, "error", (), 2)
-    # A name such as flux_err is of no use for magnitudes if the table has a flux too.
-    absent = [alias for alias in quantity.aliases if not table.has(alias)]
-    aliases = [*own_error_aliases(table.names[value]), *_error_aliases(absent), *ERROR]
-    found = table.find(alias for alias in aliases if alias not in quantity.aliases)
-    if found is None and re.search("err|sig|unc", table.keys.get(value + 1, "")):
-        return value + 1
-    return found
+    table, name, following = table.hide([value]), table.names[value], value + 1
+    if (found := table.find(alias for alias in own_error_aliases(name) if alias not in quantity.aliases)) is not None:
+        return found
+    if table.keys.get(following) in ERROR:
+        return following
+    # Magnitudes cannot have a flux's error, even in a table that leaves the flux out.
+    others = {key(other) for other in table.names if other != name} | ({"flux"} if "mag" in key(name) else set())
+    absent = [alias for alias in quantity.aliases if alias not in others]
+    found = table.find(alias for alias in (*_error_aliases(absent), *ERROR) if alias not in quantity.aliases)
+    if found is not None and not _follows_another_measurement(table, found, value):
+        return found
+    if following not in table.keys:
+        return None
+    subject, is_error = _ERROR_WORD.subn("", split_unit(table.names[following])[0].lower())
+    return following if is_error and key(subject) not in others - {""} else None
+
+
+def _follows_another_measurement(table: Table, column: int, value: int) -> bool:
+    """Whether a column such as 'err' belongs to the one before it. Bands may share one that comes after them all."""
+    if column == 0 or table.keys[column] not in ERROR:
+        return False
+    before = key(table.names[column - 1])
+    is_band = re.fullmatch(r"[ubvrijhk]|.*mag", before)
+    return bool(re.fullmatch(r".*flux|fwhm|bis(span)?", before) or (is_band and column < value))
 
 
 def _source_column(table: Table, spec: FileSpec, used: set[int | None]) -> int | None:
-    """With no header, a fourth and last column of a few labels is the source."""
+    """With no header, a fourth and last column of a few labels is the source. With one, a column of instruments comes
+    before any that is the same in every row."""
     labelled = table.cells.shape[1] == 4 and 3 not in used and holds_labels(table, 3)
     if labelled and not table.names:
         labelled = all(number is None or number.is_integer() for number in map(to_number, table.distinct(3)))
-    return column_for(table, spec, "source", SOURCE, 3 if labelled else None)
+    found = column_for(table, spec, "source", SOURCE, 3 if labelled else None)
+    if found is None or "source" in spec.columns or len(table.distinct(found)) > 1:
+        return found
+    return next((own for own in table.matching("|".join(INSTRUMENT)) if len(table.distinct(own)) > 1), found)
 
 
 def find_columns(table: Table, spec: FileSpec, quantity: Quantity) -> Columns:

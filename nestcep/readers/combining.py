@@ -10,9 +10,13 @@ from nestcep.errors import InputError
 from nestcep.readers.clocks import SHORT, USUAL_ZERO, ZERO_POINTS, Clock
 from nestcep.readers.duplicates import SAME_EXPOSURE, shared_rows
 from nestcep.readers.measurements import Reading
+from nestcep.readers.series import Series
+from nestcep.readers.shared_signal import in_step
 
 # A file's unstated zero point is confirmed if it makes this many rows coincide with another file's.
 FEWEST_SHARED_ROWS = 5
+# A signal can be in step by chance, so it confirms only these likeliest zero points, or that of the other file.
+LIKELIEST = (USUAL_ZERO, ZERO_POINTS["rjd"], ZERO_POINTS["mjd"])
 
 
 def _dates(reading: Reading) -> np.ndarray:
@@ -25,18 +29,40 @@ def _coincide(times: np.ndarray, others: np.ndarray) -> bool:
     return bool(right >= max(FEWEST_SHARED_ROWS, 2 * wrong))
 
 
+def _levelled(series: Series) -> np.ndarray:
+    """The values less the mean of each one's source."""
+    index = np.unique(series.source, return_inverse=True)[1]
+    return series.value - (np.bincount(index, series.value) / np.bincount(index))[index]
+
+
+def _shared(reading: Reading, zero: float | None, other: Reading) -> str | None:
+    """What a file shares with an `other` if its times count from `zero`: "exposures", "signal" or nothing."""
+    times = reading.series.time * reading.clock.days + (zero or 0.0)
+    if _coincide(times, _dates(other)):
+        return "exposures"
+    is_alike = reading.units.result == other.units.result
+    rows, others = (times, _levelled(reading.series)), (_dates(other), _levelled(other.series))
+    return "signal" if is_alike and in_step(rows, others) else None
+
+
 def _confirmed(reading: Reading, settled: Sequence[Reading]) -> Reading | None:
-    """The reading with the one zero point under which it shares exposures with a `settled` file, if there is one."""
-    times, found = reading.series.time * reading.clock.days, {}
+    """The reading with the one zero point under which it shares exposures or a signal with a `settled` file."""
+    found: dict[str, dict[float | None, Reading]] = {"exposures": {}, "signal": {}}
     for other in settled:
         if other.table.path == reading.table.path:  # two bands of one file
             return replace(reading, clock=other.clock)
         usual = {*ZERO_POINTS.values(), USUAL_ZERO} if other.clock.is_known else set()
         for zero in usual | {other.clock.zero}:
-            if _coincide(times + (zero or 0.0), _dates(other)):
-                basis = f"the exposures that it shares with {other.table.path.name}"
-                found[zero] = replace(other.clock, zero=zero, basis=basis, days=reading.clock.days)
-    return replace(reading, clock=found.popitem()[1]) if len(found) == 1 else None
+            if shared := _shared(reading, zero, other):
+                found[shared][zero] = other
+    shared = "exposures" if found["exposures"] else "signal"
+    if len(found[shared]) != 1:
+        return None
+    ((zero, other),) = found[shared].items()
+    if shared == "signal" and zero not in (*LIKELIEST, other.clock.zero):
+        return None
+    basis = f"the {shared} that it shares with {other.table.path.name}"
+    return replace(reading, clock=replace(other.clock, zero=zero, basis=basis, days=reading.clock.days))
 
 
 def _with_usual_zero(reading: Reading) -> Reading:
@@ -53,7 +79,7 @@ def _with_usual_zero(reading: Reading) -> Reading:
 
 
 def _with_clocks_settled(readings: Sequence[Reading]) -> list[Reading]:
-    """Refuse any file whose zero point is neither known nor tied to the others' by exposures that they share."""
+    """Refuse any file whose zero point is neither known nor tied to the others' by what they share."""
     known = {index: reading for index, reading in enumerate(readings) if reading.clock.is_known}
     settled = known or {0: _with_usual_zero(readings[0])}
     while pending := [index for index in range(len(readings)) if index not in settled]:
@@ -62,7 +88,7 @@ def _with_clocks_settled(readings: Sequence[Reading]) -> list[Reading]:
             table, time = readings[pending[0]].table, readings[pending[0]].series.time
             half_day = " MJD and JD-2400000 differ by half a day." if np.median(time) > SHORT else ""
             raise table.error(
-                "the file does not say what its times count from, so they cannot be combined with the other files'. "
+                "the file does not say what its times count from, and its data do not tie them to the other files'. "
                 f"Look that up at its source, and add --time-format {quote(table.path.name)}=JD-N, where N is the "
                 f"number that was subtracted; or --time-format JD-N for all such files.{half_day}",
                 0,

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Callable
@@ -37,14 +38,12 @@ def _read_bytes(path: Path) -> bytes:
     return content
 
 
-def _decode(path: Path, content: bytes) -> str:
-    if b"\0" in content:
-        raise InputError(f"{path}, line 1: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8').")
-    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+def _decode(content: bytes) -> str:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
 
 
 def read_text(path: Path) -> str:
-    return _decode(path, _read_bytes(path))
+    return _decode(_read_bytes(path))
 
 
 def _check_size(path: Path, content: bytes) -> None:
@@ -74,7 +73,7 @@ def read_table(path: Path, known: Callable[[str], bool]) -> Table:
     if b"<VOTABLE" in content[:2000]:
         return read_with_astropy(path, content, "votable")
     _check_size(path, content)
-    text = _decode(path, content)
+    text = _decode(content)
     if text.startswith("# %ECSV"):
         return read_with_astropy(path, text, "ascii.ecsv")
     if _IPAC_HEADER.search(text):

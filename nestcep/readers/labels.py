@@ -1,12 +1,13 @@
 """Columns that sort the rows into groups: stars, sources, and those whose meaning only the user knows."""
 
+import math
 import re
 from shlex import quote
 
 import numpy as np
 
 from nestcep.readers.bad_rows import BAD_IF_FALSE, BAD_IF_TRUE, FALSE, TRUE, flag_rules
-from nestcep.readers.columns import SOURCE, STAR, Columns, chosen_columns, column_for, holds_labels
+from nestcep.readers.columns import INSTRUMENT, SOURCE, STAR, Columns, chosen_columns, column_for, holds_labels
 from nestcep.readers.layout import FileSpec
 from nestcep.readers.table import BLANKS, Table, is_blank, key, to_number, words
 
@@ -20,11 +21,17 @@ FLAG_WORDS = {"flag", "flags", "flg", "catflags", "qual", "quality", "grade", "s
 # Names of numbers that often repeat, and say nothing of a row's star, zero point or worth.
 HARMLESS_WORDS = {"exp", "texp", "exptime", "exposure", "snr", "sn", "n", "num", "nobs", "nexp", "npts", "count"}
 HARMLESS_WORDS |= {"counts", "night", "date", "year", "month", "day", "cycle", "phase", "airmass", "seeing"}
+HARMLESS_WORDS |= {"itime", "tint", "inttime", "integration", "nlines", "norders", "nspec", "cts", "moon", "season"}
+# Names of columns that are as harmless, and may hold words.
+HARMLESS_LABELS = {"date", "utdate", "night", "weather", "moon", "program", "programme", "programid", "progid"}
 REMARK_WORDS = {"comment", "comments", "note", "notes", "remark", "remarks"}
 _DOUBTFUL_REMARK = re.compile(r"\b(bad|reject|discard|exclud|outlier|wrong|not use|ignore)", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}[-/ .](\d\d?|[A-Za-z]{3,})[-/ .]\d|\d\d?[-/ .](\d\d?|[A-Za-z]{3,})[-/ .]\d{4}")
 # Whole numbers with more different values than this are counts of something, not codes.
 MOST_CODES = 20
 SHOWN_LABELS = 3
+# With no header, three or more different numbers that are all multiples of at least this are exposure times in s.
+EXPOSURE_STEP = 30
 
 
 def choose_star(table: Table, spec: FileSpec, star: str | None) -> Table:
@@ -55,6 +62,12 @@ def _names_stars(table: Table, column: int) -> bool:
     return holds_labels(table, column) and all(map(_STAR_NAME.fullmatch, labels)) and not table.archive
 
 
+def _names_one_star(table: Table, column: int) -> bool:
+    """Whether a column has only spellings of one star's name, such as 'HD 1234' and 'hd1234'."""
+    is_of_stars = table.keys[column] in STAR or _names_stars(table, column)
+    return is_of_stars and len({key(cell) for cell in table.distinct(column) if not is_blank(cell)}) == 1
+
+
 def read_sources(table: Table, spec: FileSpec, column: int | None) -> np.ndarray:
     """Each row's source, in its first spelling. A row with none belongs to the file."""
     if column is None:
@@ -77,7 +90,7 @@ def check_unused(table: Table, spec: FileSpec, columns: Columns, sources: np.nda
     has_source = bool(spec.source or "source" in spec.columns)
     passed_over = []
     for column, own in table.keys.items():
-        if column in settled or not (labels := _group_labels(table, column)):
+        if column in settled or _names_one_star(table, column) or not (labels := _group_labels(table, column)):
             continue
         name, shown = words(table.name(column)), quote(table.name(column))
         found, choose = f"column {table.label(column)} ({_some(labels)})", f"--where {shown}={quote(labels[0])}"
@@ -86,7 +99,7 @@ def check_unused(table: Table, spec: FileSpec, columns: Columns, sources: np.nda
             raise table.error(f"{found} may flag bad rows. Choose rows, as with {choose}, or add --ignore {shown}.")
         if len(set(zip(sources, table.cells[:, column], strict=True))) == len(set(sources)):
             continue  # it divides no source
-        if not (is_explained or has_source or name & REMARK_WORDS or own in SOURCE):
+        if not (is_explained or has_source or name & REMARK_WORDS or own in set(SOURCE) - set(INSTRUMENT)):
             raise table.error(
                 f"{found} sorts the rows into groups. If they are instruments, add --column source={shown}. If they "
                 f"are stars, bands or flags, choose rows, as with {choose}. Otherwise add --ignore {shown}."
@@ -96,7 +109,12 @@ def check_unused(table: Table, spec: FileSpec, columns: Columns, sources: np.nda
 
 
 def _is_harmless(table: Table, column: int, value: int) -> bool:
-    """Whether a column holds numbers under a name such as 'texp' or 'night'. VizieR's n_RV is a note on the value."""
+    """Whether a column holds dates, exposure times, counts or the like. VizieR's n_RV is a note on the value."""
+    if not table.names:
+        seconds = [to_number(cell) or 1 for cell in table.distinct(column)]
+        return len(seconds) > 2 and math.gcd(*map(int, seconds)) >= EXPOSURE_STEP
+    if table.keys[column] in HARMLESS_LABELS:
+        return True
     name = words(table.name(column))
     is_note = table.name(column) == f"n_{table.name(value)}"
     if is_note or not name & HARMLESS_WORDS or name & {*FLAG_WORDS, *SOURCE, *STAR}:
@@ -116,7 +134,7 @@ def _group_labels(table: Table, column: int) -> list[str]:
     is_code = len(numbers) <= MOST_CODES or words(table.name(column)) & {"id", "oid", *FLAG_WORDS}
     if not (is_code and all(number.is_integer() for number in numbers)):
         return []
-    if all(re.match(r"\d{4}[-/]\d\d[-/]\d\d", cell) for cell in distinct):
+    if all(_DATE.match(cell) for cell in distinct):
         return []
     labels, counts = np.unique(table.cells[:, column], return_counts=True)
     return list(labels[np.argsort(-counts, kind="stable")])

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from nestcep.errors import InputError
 
-MAX_ROWS = 100_000
+# Two sectors of TESS at its fastest cadence, 20 s, have about 240,000 rows.
+MAX_ROWS = 250_000
 
 
 @dataclass(frozen=True, init=False, eq=False)

@@ -12,11 +12,11 @@ from nestcep.errors import InputError, unknown
 BLANKS = frozenset({"", "-", "--", "---", "...", "…", "na", "n/a", "nan", "null", "none", "\\nodata", "#n/a", "indef"})
 UNNAMED_ADVICE = "Correct it, or give the columns' numbers, as in --column time=2 --column value=3."
 # A table may hold many stars, so it may be larger than one series. A cell takes about 100 bytes of memory.
-MAX_LINES, MAX_CELLS = 500_000, 2_500_000
+MAX_LINES, MAX_CELLS = 500_000, 5_000_000
 SIZE_ADVICE = "Cut out the star, and the columns, that you need."
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:([,. '’])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
-_UNIT = re.compile(r"\s*[(\[]([^)\]]*)[)\]]\s*$|[_ ]([kc]?m(?:_|/|p)?s|mmag|pp[mt])$", re.IGNORECASE)
+_UNIT = re.compile(r"\s*[(\[]([^)\]]*)[)\]]\s*$|[_ /]([kc]?m(?:_|/|p)?s|mmag|pp[mt])$", re.IGNORECASE)
 
 
 def key(name: str) -> str:
@@ -186,7 +186,8 @@ class Table:
 
     def adding(self, name: str, cells: Sequence[str] | np.ndarray) -> "Table":
         """This table with one more column."""
-        return replace(self, names=[*self.names, name], cells=np.column_stack([self.cells, np.array(cells, object)]))
+        names = self.names and [*self.names, name]
+        return replace(self, names=names, cells=np.column_stack([self.cells, np.array(cells, object)]))
 
     def select(self, rows: np.ndarray) -> "Table":
         """The rows that a mask chooses."""

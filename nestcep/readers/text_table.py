@@ -17,6 +17,8 @@ SAMPLED_LINES, FIRST_ROWS = 50, 200
 LONGEST_LINE = 20_000
 # A spreadsheet's #N/A or #VALUE! is a bad cell, not a comment.
 _COMMENT = re.compile(r'"?#(?!N/A\b|[A-Z/0]+[!?])')
+# A comment that is only a name in capitals, as of an instrument or a star.
+_HEADING = re.compile(r"#+ *([A-Z][A-Z\d_+-]{2,}(?: \d+)?|[A-Z]{2} \d+):?")
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -79,15 +81,18 @@ def _take_units(table: Table, start: int) -> Table:
 
 
 def _add_block_labels(table: Table, lines: list[Line], known: Known) -> Table:
-    """Add a column for each `known` keyword that heads blocks of rows, such as ASAS's '#dataset= 2'."""
+    """Add a column for each `known` keyword that heads blocks of rows, such as ASAS's '#dataset= 2'; and one for
+    headings such as '# HARPS'."""
     blocks: dict[str, dict[int, str]] = {}
     for number, line in lines:
         if line.startswith("#") and (match := KEYWORD.match(line)) and known(match[1]):
             blocks.setdefault(match[1].lower(), {})[number] = match[2].partition(";")[0].strip()
+        elif match := _HEADING.fullmatch(line):
+            blocks.setdefault("heading", {})[number] = match[1]
     for name, labels in blocks.items():
         block = np.searchsorted(list(labels), table.places)
         if np.ptp(block) and not table.has(name):
-            if not table.names:
+            if not table.names and name != "heading":
                 raise table.error(f"the rows are in blocks, each with its own {name}. Name the columns in a header.")
             table = table.adding(name, np.array(["", *labels.values()], object)[block])
     return table
@@ -104,7 +109,7 @@ def parse_text(path: Path, text: str, known: Known) -> Table:
     numeric = [(number, cells) for number, cells in first_rows if _is_data(cells)]
     if not numeric:
         last = lines[-1][0] if lines else 1
-        raise InputError(f"{path}, line {last}: found no rows of numbers. Is this the right file?")
+        raise InputError(f"{path}, line {last}: found no rows of numbers. Is this the right file, saved as UTF-8?")
     width = int(np.median([len(cells) for _, cells in numeric]))
     # A title may hold numbers too, but it is mostly words.
     start = next((n for n, cells in numeric if len(cells) == width or 2 * count_numbers(cells) > len(cells)), 0)

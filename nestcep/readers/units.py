@@ -16,6 +16,9 @@ FAMILIES = (
     {"Jy": 1.0, "mJy": 1e-3, "uJy": 1e-6},
     {"ppm": 1.0, "ppt": 1e3},
 )
+_UNIT_IN_TEXT = r"([kc]?m/s|m?mag)\b"
+# A comment such as 'systemic velocity in km/s: 12.3' gives the unit of that number, and not of a column.
+_ONE_NUMBER = re.compile(rf"{_UNIT_IN_TEXT}[)\]]? *(?:[:=]|is|of)? *[-+−]?\d", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,17 @@ def _stated(table: Table, column: int, is_magnitude: bool) -> str:
     return unit if not is_magnitude or _family(unit) or unit == "%" else ""
 
 
-def _in_comments(table: Table, subject: str, quantity_unit: str) -> str:
-    """The unit in a comment such as 'velocities are in km/s' or 'errors (mmag)', if the comments give just one."""
-    pattern = rf"\b(?:{subject})(?: are)?(?: given)? *(?:in |\(|\[)([kc]?m/s|m?mag)\b"
-    units = {unit.lower() for line in table.comments for unit in re.findall(pattern, line, re.IGNORECASE)}
+def _in_comments(table: Table, subject: str, quantity_unit: str, *, listed: bool = False) -> str:
+    """The unit in a comment such as 'velocities are in km/s' or 'errors (mmag)', if the comments give just one.
+
+    If the subject's unit may be `listed`, one such as 'Units: d, km/s, km/s' counts too.
+    """
+    pattern = rf"\b(?:{subject})(?: are)?(?: given)? *(?:in |\(|\[){_UNIT_IN_TEXT}"
+    lines = [line for line in table.comments if not _ONE_NUMBER.search(line)]
+    units = {unit.lower() for line in lines for unit in re.findall(pattern, line, re.IGNORECASE)}
+    if listed:
+        entry = table.keywords.get("units") or table.keywords.get("unit", "")
+        units |= set(re.findall(rf"\b{_UNIT_IN_TEXT}", entry.lower()))
     units = {unit for unit in units if not quantity_unit or ratio(unit, quantity_unit)}
     return units.pop() if len(units) == 1 else ""
 
@@ -78,8 +88,8 @@ def find_units(table: Table, spec: FileSpec, quantity: Quantity, columns: Column
     name = table.name(columns.value)
     is_magnitude = quantity.unit == "mag" or bool(re.search(r"mag(nitude)?(?![a-z])", name, re.IGNORECASE))
     stated = _stated(table, columns.value, is_magnitude) or table.keywords.get("value_units", "")
-    if not is_magnitude:
-        stated = stated or _in_comments(table, "velocit(?:y|ies)|RVs?", "m/s")
+    subject, usual = ("magnitudes?", "mag") if is_magnitude else ("velocit(?:y|ies)|RVs?", "m/s")
+    stated = stated or _in_comments(table, subject, usual, listed=True)
     if spec.default_unit and quantity.unit and ratio(stated, quantity.unit) is None:
         stated = ""  # as in 'RV (barycentric)'
     given = spec.unit or stated or spec.default_unit or table.usual_unit

@@ -33,7 +33,11 @@ VELOCITY = Quantity("velocity", VELOCITY_NAMES, "km/s")
 DIAMETER = Quantity("diameter", ("diameter", "angulardiameter", "diam", "thetald", "theta", "ldd", "ld"), "mas")
 MAGNITUDE = Quantity("magnitude", (*MAGNITUDE_NAMES, "v", "vr"), "mag")
 # The keys of the labels of the bands that are used.
-BANDS = {"V": ("v", "vmag", "magv"), "K": ("k", "kmag", "magk", "ks", "ksmag"), "V-R": ("vr", "vrmag", "vrj")}
+BANDS = {
+    "V": ("v", "vmag", "magv", "johnsonv"),
+    "K": ("k", "kmag", "magk", "ks", "ksmag", "magks"),
+    "V-R": ("vr", "vrmag", "vrj"),
+}
 
 Files = Annotated[list[FileSpec], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 
