@@ -1,6 +1,13 @@
-"""A simulated light curve and velocity curve, and writing them as tables."""
+"""A simulated light curve and velocity curve, writing them as tables, and running commands on them."""
+
+import os
+import signal
+from unittest import mock
 
 import numpy as np
+from click.testing import CliRunner
+
+from nestcep.cli import main
 
 RNG = np.random.default_rng(0)
 PERIOD, ROWS = 5.3663, 60
@@ -42,6 +49,16 @@ def write(path, columns, separator=",", above=""):
     path.parent.mkdir(exist_ok=True)
     path.write_text(above + "\n".join(header + lines(columns.values() if header else columns, separator)) + "\n")
     return path
+
+
+def in_process(*arguments):
+    """Run a command without the seconds that a new process takes to start, and undo what it sets for its process."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        with mock.patch.dict(os.environ):
+            return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def assert_rows(series, time, value, error=None):

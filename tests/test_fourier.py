@@ -9,7 +9,7 @@ from astropy.table import Table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from survey_files import JD, MAG, PERIOD, cepheid_shape, halves, write
+from survey_files import JD, MAG, PERIOD, cepheid_shape, halves, in_process, write
 
 from nestcep import InputError, fourier, load
 from nestcep.fourier.curve import Curve
@@ -85,6 +85,27 @@ def test_an_eclipse_at_the_period_is_part_of_the_curve():
     assert run_pilot(Curve("test", Series(time, values, 0.006), PERIOD)).wild.sum() <= 2
 
 
+def test_the_error_of_the_period_holds_for_a_sparse_curve_with_a_steep_rise():
+    def sawtooth(angle):
+        return np.interp(angle / (2 * np.pi) % 1, [0, 0.1, 1], [0.45, -0.45, 0.45])
+
+    pilots = [run_pilot(Curve("test", Series(*survey(s, 40, sawtooth, 0.02), 0.02), PERIOD)) for s in range(60)]
+    squares = sum(((pilot.curve.period - PERIOD) / pilot.period_err) ** 2 for pilot in pilots)
+    assert stats.chi2.ppf(0.001, 60) < squares < stats.chi2.ppf(0.99, 60)
+
+
+def test_a_narrow_eclipse_corrects_the_period_and_is_not_left_out():
+    rng = np.random.default_rng(16)  # here the trial fits end 0.015 cycles astray
+    time = np.sort(rng.uniform(0, 1000, 400))
+    dips = np.interp(
+        (time / 2.867 + rng.random()) % 1, [0, 0.02, 0.48, 0.5, 0.52, 0.98, 1], [0.25, 0, 0, 0.7, 0, 0, 0.25]
+    )
+    series = Series(time, 15 + dips + rng.normal(0, 0.01, 400), 0.01)
+    pilot = run_pilot(Curve("test", series, 2.867 * (1 + rng.normal(0, 2e-6))))
+    assert not pilot.wild[dips > 0.05].any()
+    assert abs(pilot.curve.period - 2.867) < 4 * pilot.period_err
+
+
 def test_the_period_and_the_rows_can_be_left_as_given():
     time, values = survey(3, 60)
     values[7] += 1
@@ -108,20 +129,21 @@ def test_each_file_gets_its_period(tmp_path):
         match_periods([tmp_path / "c.dat"], [], listed)
 
 
-def test_files_and_bands_make_one_table_and_no_report_is_overwritten(nestcep_command, tmp_path):
+def test_files_and_bands_make_one_table_and_no_report_is_overwritten(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write(tmp_path / "a/lc.csv", {"when": JD, "Vmag": MAG, "e_Vmag": 0.01, "Imag": 5 + MAG / 2, "e_Imag": 0.005})
     write(tmp_path / "b/lc.csv", {"when": JD - 2_457_000, "mag": MAG + 2, "err": 10})
     options = "--period", 5.37, "--column", "time=when", "--jobs", 1
-    done = nestcep_command("fourier", "a/lc.csv", "missing.csv", *options)
-    assert done.returncode == 2, done.stderr
+    done = in_process("fourier", "a/lc.csv", "missing.csv", *options)
+    assert done.exit_code == 2, done.stderr
     assert "time = when; value = Imag in mag; error = e_Imag in mag" in done.stdout
     table = Table.read(tmp_path / "nestcep-out/catalogue.ecsv")
     assert list(table["name"]) == ["lc V", "lc I", "missing.csv"]
     np.testing.assert_allclose(table["A1"][:2], [0.3, 0.15], atol=0.01)
     np.testing.assert_allclose(table["period"][:2], PERIOD, atol=3e-4)
 
-    assert nestcep_command("fourier", "a/lc.csv", "--band", "V", *options).returncode == 0
-    done = nestcep_command("fourier", "b/lc.csv", "--error-unit", "mmag", "--time-format", "BTJD", "--json", *options)
+    assert in_process("fourier", "a/lc.csv", "--band", "V", *options).exit_code == 0
+    done = in_process("fourier", "b/lc.csv", "--error-unit", "mmag", "--time-format", "BTJD", "--json", *options)
     first, second = (load(tmp_path / "nestcep-out" / folder) for folder in ("lc", "lc-2"))
     assert (first.average("mean").mean, second.average("mean").mean) == pytest.approx((11, 13), abs=0.01)
     (record,) = json.loads(done.stdout)["read"]

@@ -2,7 +2,6 @@
 order, so that the models stay Gaussian and their evidences comparable."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -92,11 +91,19 @@ def _run(curve: Curve, fixed_period: bool, keep_all: bool) -> Pilot:
 
 
 def _final_fit(curve: Curve, groups: np.ndarray, frequency: float, frequency_sd: float, keep_all: bool) -> RobustFit:
-    """The better of the fits from a plain and a stiff start, with any sharp feature of the curve kept."""
+    """The best of the fits from a few starts, with any sharp feature of the curve kept."""
     series, order = curve.series, min(MAX_ORDER, len(curve.series) // 2)
-    start = partial(RobustFit, series.time, series.value, curve.errors, groups, frequency, frequency_sd, keep_all)
-    starts = [start()] if keep_all else [start(), start().start_stiff()]
-    fit = max((own.iterate(order, PASSES) for own in starts), key=lambda own: own.score)
+
+    def start(frequency: float, keep_all: bool) -> RobustFit:
+        return RobustFit(series.time, series.value, curve.errors, groups, frequency, frequency_sd, keep_all)
+
+    fits = [start(frequency, keep_all).iterate(order, PASSES)]
+    if not keep_all:
+        fits.append(start(frequency, False).start_stiff().iterate(order, PASSES))
+    if frequency_sd and (fits[0].trust < 0.5).any():
+        # At a period that is slightly off, the rows of a narrow eclipse look wild, and so cannot correct it.
+        fits.append(start(start(frequency, True).iterate(order, TRIAL_PASSES).frequency, False).iterate(order, PASSES))
+    fit = max(fits, key=lambda own: own.score)
     while fit.keep_features():
         fit.iterate(order, PASSES)
     return fit

@@ -125,16 +125,18 @@ class RobustFit:
             # The offsets sum to zero, so one direction keeps its prior variance, and says nothing of their width.
             squares = self.offsets @ self.offsets + np.diag(fit.covariance)[size + 1 : -1].sum() - self.offset_sd**2
             self.offset_sd = np.sqrt(max(squares / (len(self.offsets) - 1), (1e-6 * self.spread) ** 2))
+        pulls = design @ fit.covariance
+        variance = (pulls * design).sum(axis=1)
+        leverage = np.minimum(variance * weights, 1 - 1e-9)
         if self.frequency_sd:
             most = MAX_STEP / np.abs(self.time).max()
             self.frequency += np.clip(fit.mean[-1], -most, most)
-            # The steep parts of the curve fix the frequency, so a misfit there widens its error.
-            steepness = weights * self.slope**2
-            misfit = steepness @ (weights * self.residuals**2) / steepness.sum() if steepness.any() else 1.0
-            self.frequency_err = float(np.sqrt(fit.covariance[-1, -1] * max(misfit, 1.0)))
+            # A few rows on the steep parts may fix the frequency, and the curve bends to meet them. The jackknife
+            # (HC3 of MacKinnon & White 1985) allows for that: it sums the squared steps on leaving out each row.
+            steps = pulls[:, -1] * weights * self.residuals / (1 - leverage)
+            self.frequency_err = float(np.sqrt(max(fit.covariance[-1, -1], steps @ steps)))
             self.slope = 2 * np.pi * self.time * (shape @ harmonics.differentiate(fit.mean[:size]))
-        variance = ((design @ fit.covariance) * design).sum(axis=1)
-        return np.minimum(variance * weights, 1 - 1e-9), variance
+        return leverage, variance
 
     def _judge_rows(self, leverage: np.ndarray, variance: np.ndarray) -> None:
         """Update each row's trust, the shares of wild rows, the scale of the errors and the score."""
