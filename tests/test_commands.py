@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 from astropy.table import Table
+from survey_files import in_process
 from toys import small_star, write_star
 
 import nestcep
@@ -52,12 +53,12 @@ def spoil(line, column, text):
         (lambda lines: lines[:3], r"velocity\.csv, line 3: too few"),
     ],
 )
-def test_bad_input_gives_status_2_with_the_file_and_line(nestcep_command, tmp_path, change, words):
+def test_bad_input_gives_status_2_with_the_file_and_line(tmp_path, change, words):
     path = write_star(small_star().star, tmp_path)
     file = path.with_name("velocity.csv")
     file.write_text("\n".join(change(file.read_text().splitlines()))) if change else file.unlink()
-    done = nestcep_command("cepheid", path, "--jobs", 1)
-    assert done.returncode == 2
+    done = in_process("cepheid", path, "--jobs", 1, "--out", tmp_path / "out")
+    assert done.exit_code == 2
     assert re.search(words, done.stderr), done.stderr
     assert "Traceback" not in done.stderr
 
@@ -91,31 +92,27 @@ def sinusoids(tmp_path):
     angle = 2 * np.pi * time / 3.3 + 1
     value = 9 + np.cos(angle) + 0.4 * np.cos(2 * angle + 0.01) + 0.15 * np.cos(3 * angle + 2) + rng.normal(0, 0.05, 150)
     np.savetxt(tmp_path / "curve.txt", np.column_stack([time, value]))
-    return "fourier", tmp_path / "curve.txt", "--period", 3.3, "--jobs", 1
+    return "fourier", tmp_path / "curve.txt", "--period", 3.3, "--jobs", 1, "--out", tmp_path / "out"
 
 
-def test_fourier_parameters(nestcep_command, tmp_path):
-    done = nestcep_command(*sinusoids(tmp_path), "--json")
-    assert done.returncode == 0, done.stderr
+def test_fourier_parameters(tmp_path):
+    done = in_process(*sinusoids(tmp_path), "--json")
+    assert done.exit_code == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["marginals"]["order"]["3"] > 0.9
     for name, truth in {"R21": 0.4, "phi21": 0.01, "R31": 0.15, "phi31": 2}.items():
         found = result["averaged"][name]
         assert abs((found["mean"] - truth + np.pi) % (2 * np.pi) - np.pi) < 4 * found["sd"] < 0.25
     assert np.mean(result["curve"]["mean"]) == pytest.approx(9, abs=0.03)
-    quick = json.loads(nestcep_command(*sinusoids(tmp_path), "--json", "--quick").stdout)
+    quick = json.loads(in_process(*sinusoids(tmp_path), "--json", "--quick").stdout)
     assert quick["criteria"][0]["order"] == 3
 
 
-def test_a_summary_prints_in_an_encoding_that_lacks_its_symbols(nestcep_command, tmp_path):
-    done = nestcep_command(*sinusoids(tmp_path), env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert done.returncode == 0, done.stderr
-    assert "R21" in done.stdout
-
-
-def test_an_unverified_result_gives_status_3(nestcep_command, tmp_path):
-    done = nestcep_command(*sinusoids(tmp_path), "--max-calls", 2000, "--target-error", 0.001)
+def test_an_unverified_result_gives_status_3_and_prints_in_ascii(nestcep_command, tmp_path):
+    plain = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = nestcep_command(*sinusoids(tmp_path), "--max-calls", 2000, "--target-error", 0.001, env=plain)
     assert done.returncode == 3, done.stderr
+    assert "R21" in done.stdout
     assert "max-calls" in done.stdout.replace("\n", "")
 
 
@@ -131,12 +128,12 @@ def test_every_command_has_the_same_options_for_reading():
         assert reading <= {option for parameter in main.commands[name].params for option in parameter.opts}
 
 
-def test_a_stars_files_take_the_options_that_suit_them(nestcep_command, tmp_path):
+def test_a_stars_files_take_the_options_that_suit_them(tmp_path):
     path = write_star(small_star(sources=2).star, tmp_path, "max_order = 1")
     file = path.with_name("velocity.csv")
     file.write_text(file.read_text().replace("velocity", "speed"))
     options = "--column", "velocity=speed", "--where", "source=observer 1", "--unit", "km/s", "--quick", "--json"
-    done = nestcep_command("cepheid", path, *options)
-    assert done.returncode == 0, done.stderr
+    done = in_process("cepheid", path, *options, "--jobs", 1, "--out", tmp_path / "out")
+    assert done.exit_code == 0, done.stderr
     read = [(r["band"], r["columns"]["value"], r["unit"], r["rows_kept"]) for r in json.loads(done.stdout)["read"]]
     assert read == [("", "speed", "km/s", 20), ("V", "magnitude", "mag", 25), ("K", "magnitude", "mag", 15)]
