@@ -80,6 +80,11 @@ def test_a_short_series_with_wild_rows_and_a_rough_period(seed, slip):
     assert abs(pilot.curve.period - PERIOD) < 5 * pilot.period_err < 1e-3
 
 
+def test_a_period_that_is_several_percent_off():
+    pilot = run_pilot(Curve("test", Series(*survey(4, 80), 0.006), 5.6))
+    assert abs(pilot.curve.period - PERIOD) < 4 * pilot.period_err < 1e-3
+
+
 def test_an_eclipse_at_the_period_is_part_of_the_curve():
     time, values = survey(2, 400, lambda angle: 0.6 * np.exp(60 * (np.cos(angle) - 1)))
     assert run_pilot(Curve("test", Series(time, values, 0.006), PERIOD)).wild.sum() <= 2

@@ -10,8 +10,9 @@ from scipy.signal import find_peaks
 from nestcep.fourier.curve import MAX_ORDER, Curve
 from nestcep.fourier.robust import RobustFit
 
-# The period is searched for within this share of the given one, which allows for a period of two or three figures.
-PERIOD_RANGE = 0.02
+# The period is searched for within this share of the given one, and if nothing fits there, within the second, which
+# allows for a period of two figures.
+PERIOD_RANGE, WIDE_RANGE = 0.02, 0.06
 # The search has so many frequencies in the width of a peak, and so many in all. Its highest peaks get a trial fit.
 OVERSAMPLING, MAX_FREQUENCIES, MAX_CANDIDATES = 10, 200_000, 6
 # The search and the trial fits use at most so many rows, chosen at random.
@@ -61,14 +62,17 @@ def run_pilot(curve: Curve, *, fixed_period: bool = False, keep_outliers: bool =
     if pilot.wild.any() and pilot.unexplained > POOR_FIT:
         # The rows that were left out may be all the signal, as in a binary that is constant between its eclipses.
         whole = _run(curve, fixed_period, keep_all=True)
-        return whole if whole.unexplained < GOOD_FIT else pilot
+        pilot = whole if whole.unexplained < GOOD_FIT else pilot
+    if pilot.unexplained > POOR_FIT and not fixed_period:
+        wider = _run(curve, fixed_period, keep_outliers, WIDE_RANGE)
+        pilot = wider if wider.unexplained < GOOD_FIT and wider.rival_period is None else pilot
     return pilot
 
 
-def _run(curve: Curve, fixed_period: bool, keep_all: bool) -> Pilot:
+def _run(curve: Curve, fixed_period: bool, keep_all: bool, reach: float = PERIOD_RANGE) -> Pilot:
     series = curve.series
     labels, groups = _group_sources(series.source)
-    frequency, rival = (1 / curve.period, None) if fixed_period else _best_frequency(curve, groups, keep_all)
+    frequency, rival = (1 / curve.period, None) if fixed_period else _best_frequency(curve, groups, keep_all, reach)
     frequency_sd = 0.0 if fixed_period else PERIOD_RANGE * frequency
     fit = _final_fit(curve, groups, frequency, frequency_sd, keep_all)
     wild, values = fit.trust < 0.5, series.value - fit.offset_columns @ fit.offsets
@@ -119,12 +123,12 @@ def _group_sources(sources: np.ndarray) -> tuple[list[str], np.ndarray]:
     return names, np.minimum(np.argsort(by_size), MAX_SOURCES - 1)[index]
 
 
-def _peaks(time: np.ndarray, values: np.ndarray, frequency: float) -> tuple[np.ndarray, float]:
-    """The highest peaks near a frequency in the power of the first two harmonics, and how many could fit there."""
+def _peaks(time: np.ndarray, values: np.ndarray, frequency: float, reach: float) -> tuple[np.ndarray, float]:
+    """The first two harmonics' highest peaks within the share `reach` of a frequency, and how many could fit there."""
     from astropy.timeseries import LombScargle  # slow to import
 
     step = 1 / (OVERSAMPLING * np.ptp(time))
-    count = min(int(PERIOD_RANGE * frequency / step) + 1, MAX_FREQUENCIES // 2)
+    count = min(int(reach * frequency / step) + 1, MAX_FREQUENCIES // 2)
     grid = frequency + step * np.arange(-count, count + 1)
     grid = grid[grid > 0]
     periodogram = LombScargle(time - time.min(), values)
@@ -133,7 +137,7 @@ def _peaks(time: np.ndarray, values: np.ndarray, frequency: float) -> tuple[np.n
     return grid[peaks[np.argsort(-power[peaks])[:MAX_CANDIDATES]]], max(len(grid) / OVERSAMPLING, 1.0)
 
 
-def _best_frequency(curve: Curve, groups: np.ndarray, keep_all: bool) -> tuple[float, float | None]:
+def _best_frequency(curve: Curve, groups: np.ndarray, keep_all: bool, reach: float) -> tuple[float, float | None]:
     """The frequency of the best trial fit, and that of a rival with another count of cycles that fits as well.
 
     The given period's count of cycles stands unless another beats it by more than the best of many could by chance.
@@ -144,7 +148,7 @@ def _best_frequency(curve: Curve, groups: np.ndarray, keep_all: bool) -> tuple[f
     # The sources' medians take out their large offsets, and ranks give a wild row no more say than any other.
     levels = {group: np.median(values[groups == group]) for group in set(groups)}
     levelled = values - [levels[group] for group in groups]
-    peaks, independent = _peaks(time, levelled if keep_all else stats.rankdata(levelled), given)
+    peaks, independent = _peaks(time, levelled if keep_all else stats.rankdata(levelled), given, reach)
 
     def trial(start: float) -> RobustFit:
         fit = RobustFit(time, values, errors, groups, start, PERIOD_RANGE * given, keep_all)
