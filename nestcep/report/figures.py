@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from nestcep.numerics.arviz_import import import_arviz
+from nestcep.numerics.arviz_import import import_corner
 from nestcep.report.style import COLOURS, GREY, MARKERS, new_figure, set_scale, shorten
 from nestcep.results import IN_DOUBT, NEGLIGIBLE, Corner, ModelAverage
 
@@ -16,9 +16,6 @@ MAX_SHOWN = 12
 
 
 def corner_plot(plot: Corner) -> Figure:
-    import_arviz()  # corner would import ArviZ, and less safely
-    import corner
-
     samples, names = plot.samples.copy(), list(plot.labels)
     for column, (middle, top) in enumerate(np.percentile(samples, [50, 99], axis=0).T):
         if samples[:, column].min() > 0 and top > 20 * middle:  # a long tail would squeeze the bulk into one bin
@@ -27,7 +24,7 @@ def corner_plot(plot: Corner) -> Figure:
     limits = np.percentile(samples, [0.1, 99.9], axis=0).T
     limits += np.where(np.ptp(limits, axis=1, keepdims=True) > 0, 0, [-0.5, 0.5])
     figure = Figure(figsize=(side, side))
-    corner.corner(
+    import_corner().corner(
         samples,
         fig=figure,
         labels=[textwrap.fill(shorten(name, 40), 20) for name in names],
