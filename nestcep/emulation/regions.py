@@ -21,6 +21,8 @@ SCATTERS = 1e-4, 0.3
 LONGEST, LONGEST_PER_PARAMETER = 1000, 150
 # A draw is a stray if it lies under this share as far below the top as the known regions would have it.
 STRAY_DEPTH = 0.5
+# A valley is looked for at these shares of the way from a stray to a region.
+WAYPOINTS = np.array([0.3, 0.6])
 # A region is left out if its rough ln evidence is this far below the heaviest one's.
 SLIGHT = 9.0
 # A region is mapped after so many quiet batches in a row.
@@ -73,14 +75,21 @@ class Regions:
             self._find_symmetry(ascent)
 
     def stray(self) -> np.ndarray | None:
-        """The highest draw from the prior that lies far above what the known regions lead one to expect there. It is
-        likely to be in another basin. Each is given only once."""
+        """A draw from the prior that is likely to lie in an unknown basin, if there is one. Each is given only once.
+
+        It is far above what the known regions lead one to expect there. Of the highest such draws, the first choice
+        is one that a valley parts from the nearest region (Ursem 1999).
+        """
         z, log_l = self.symmetry.fold(self.unused.z), self.unused.log_l
-        expected = np.max([ascent.emulator.extrapolated(z) for ascent in self.ascents], axis=0)
+        expected = np.array([ascent.emulator.extrapolated(z) for ascent in self.ascents])
         top = max(ascent.emulator.top for ascent in self.ascents)
-        if not (is_stray := top - log_l < STRAY_DEPTH * (top - expected)).any():
+        rows = np.flatnonzero(top - log_l < STRAY_DEPTH * (top - expected.max(axis=0)))
+        if not len(rows := rows[np.argsort(-log_l[rows])][: BATCH // len(WAYPOINTS)]) or self.target.remaining < BATCH:
             return None
-        row = np.flatnonzero(is_stray)[log_l[is_stray].argmax()]
+        goals = np.array([ascent.emulator.best for ascent in self.ascents])[expected[:, rows].argmax(axis=0)]
+        between = z[rows] + WAYPOINTS[:, None, None] * (goals - z[rows])
+        lowest = self.target.log_l(between.reshape(-1, self.target.ndim)).reshape(len(WAYPOINTS), -1).min(axis=0)
+        row = rows[np.argmax(lowest < log_l[rows])]
         self.unused = Calls(self.coordinates, np.delete(self.unused.z, row, axis=0), np.delete(log_l, row))
         return z[row]
 

@@ -114,7 +114,9 @@ class Stages(Verification):
         if given and not (yield from self._emulate(given)):
             return
         for from_stray in FROM_STRAYS:
-            if not (yield from self._emulate([self.regions.stray() if from_stray else None])):
+            with self.target.allowing(self._spare):
+                start = self.regions.stray() if from_stray else None
+            if not (yield from self._emulate([start])):
                 return
         yield from self._sharpen()
         for number in count():
