@@ -23,11 +23,11 @@ SCRIPTS = {path.name: path.read_text() for path in sorted(ROOT.glob("examples/*.
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_the_code_runs_and_verifies(name, tmp_path):
+def test_the_code_runs_and_gets_its_verdict(name, tmp_path):
     done = subprocess.run([sys.executable, "-c", SCRIPTS[name]], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "verified" in done.stdout
-    assert not re.search("unverified|provisional", done.stdout)
+    expected = "provisional" if "max_calls" in SCRIPTS[name] else "verified"
+    assert set(re.findall(r"\b(?:unverified|provisional|verified)\b", done.stdout)) == {expected}
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.name)

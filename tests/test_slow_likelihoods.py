@@ -134,6 +134,20 @@ def test_a_larger_budget_or_a_tighter_target_goes_on_from_the_checkpoint(tmp_pat
     assert len(tighter) < precise.calls - 0.6 * found.calls
 
 
+def test_the_calls_before_a_nan_are_kept_and_the_nan_is_not(tmp_path):
+    def log_l(x):
+        calls.append(len(x))
+        return peak(x, 1, 0.1) * (np.nan if is_faulty and sum(calls) > 300 else 1)
+
+    calls, is_faulty = [], True
+    with pytest.raises(nestcep.LikelihoodError):
+        nestcep.evidence(in_a_box(log_l), checkpoint=tmp_path, **FEW)
+    calls, is_faulty = [], False
+    found = nestcep.evidence(in_a_box(log_l), checkpoint=tmp_path, **FEW)
+    assert agrees(found, np.log(1 / 100))
+    assert sum(calls) < found.calls - 250
+
+
 def test_ctrl_c_keeps_every_models_answer_and_the_settings_repeat_it():
     def interrupted(function):
         def likelihood(theta):

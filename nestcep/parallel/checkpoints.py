@@ -124,7 +124,7 @@ def journalled(model: Model, stem: Path, witnesses: int = MAX_WITNESSES, *, keep
     try:
         yield model.through(partial(journal.recording, divisible=not model.vectorized))
     finally:
-        if keep or sys.exception():
+        if keep or isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
             journal.save()
 
 

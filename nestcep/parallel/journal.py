@@ -37,6 +37,11 @@ def _spaced(parts: list[np.ndarray], most: int) -> np.ndarray:
     return rows[:: len(rows) // most + 1]
 
 
+def _is_valid(values: Any) -> bool:
+    """A ln L of NaN ends a run, and must not be replayed once the user has mended the likelihood."""
+    return bool(np.all(np.less(values[-1] if isinstance(values, tuple | list) else values, np.inf)))
+
+
 class Journal:
     """Values by the digest of the batch that they belong to, in files `stem`.*.h5 that are only ever added to.
 
@@ -78,7 +83,8 @@ class Journal:
                 if values is None:
                     rows = slice(first, first + self.step if divisible else None)
                     values = self._evaluate(function, [array[rows] for array in arrays])
-                    self.unsaved.append({"batch": batch, "first": first, "values": values})
+                    if _is_valid(values):
+                        self.unsaved.append({"batch": batch, "first": first, "values": values})
                 parts.append(values)
                 first += len(values[0] if isinstance(values, tuple | list) else values)
                 if time.monotonic() > self.saved_at + SAVE_SECONDS:
@@ -92,7 +98,8 @@ class Journal:
         values = function(*arrays)
         if len(arrays[0]) == self.step and time.monotonic() - start < SAVE_SECONDS / 2:
             self.step *= 2
-        if isinstance(values, np.ndarray) and values.size == len(arrays[0]) and arrays[0].shape[1] == self.ndim:
+        is_log_l = isinstance(values, np.ndarray) and values.size == len(arrays[0]) and arrays[0].shape[1] == self.ndim
+        if is_log_l and _is_valid(values):
             self.witnesses.append(np.column_stack([arrays[0], values.ravel()])[::WITNESS_SPACING].copy())
         return values
 
