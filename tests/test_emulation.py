@@ -14,7 +14,7 @@ from nestcep.emulation.emulator import emulated_model
 from nestcep.emulation.regions import Regions
 from nestcep.emulation.regression import Classifier, Kernel
 from nestcep.emulation.trend import Trend
-from nestcep.model import Target
+from nestcep.model import Draws, Target
 from nestcep.numerics.weights import log_mean
 
 
@@ -88,6 +88,15 @@ def test_a_wrong_emulator_costs_precision_and_not_truth():
     miss, error = np.transpose(misses)
     assert abs(np.mean(np.expm1(miss))) < 3 * miss.std() / np.sqrt(200)
     assert 0.8 < np.sqrt(np.mean((miss / error) ** 2)) < 1.2
+
+
+def test_one_draw_that_is_picked_many_times_does_not_pass_for_many_calls():
+    """It holds a tenth of the emulator's evidence, and the emulator underrates it twentyfold."""
+    model = nestcep.Model("m", {"a": priors.Normal(0, 1)}, lambda x: 3.0 * (x[:, 0] == 0), vectorized=True)
+    rng, log_w = np.random.default_rng(0), np.append(np.log(1000), np.zeros(9000))
+    pool = Draws(np.append(0, rng.normal(size=9000))[:, None], np.empty((9001, 0)), np.zeros(9001), log_w)
+    _, correction = correct(Target(model), pool, 384, rng)
+    assert correction.log_z < 2 * correction.log_z_err
 
 
 def test_an_ascent_does_not_stall_on_a_long_slope():

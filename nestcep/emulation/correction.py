@@ -28,7 +28,9 @@ def correct(target: Target, pool: Draws, size: int, rng: np.random.Generator) ->
     log_q = (log_l + log_standard_normal(z) - log_w + np.log(chances * len(pool)))[rows]
     once = target.weigh(z[rows], log_q, rng, full=True)
     draws = Draws(once.z[picks], once.collapsed[picks], once.log_l[picks], once.log_w[picks])
-    effective, largest = effective_size(draws.log_w), float(normalise(draws.log_w).max())
+    # A draw that was picked many times is still one call, and says no more than one does.
+    log_shares = once.log_w + np.log(np.bincount(picks))
+    effective, largest = effective_size(log_shares), float(normalise(log_shares).max())
     error = np.sqrt(max(1 / effective - 1 / size, 0) + (TAIL_FACTOR * largest) ** 2) if effective else np.inf
     diagnostics = {"true_calls": len(rows), "effective_calls": effective}
     return draws, Estimate(log_mean(draws.log_w) - log_mean(pool.log_w), float(error), diagnostics)

@@ -17,7 +17,6 @@ from nestcep.emulation.ascent import BATCH
 from nestcep.emulation.regions import Regions
 from nestcep.estimators.importance_sampling import draws_needed
 from nestcep.model import Model
-from nestcep.numerics.weights import effective_size
 from nestcep.results.evidence import Evidence, Round
 from nestcep.search.general import REACH, GeneralSearch
 from nestcep.verification import plan
@@ -213,7 +212,7 @@ class Stages(Verification):
         adopted = widened(test.adopted, test.estimates, test.lacking(self.landscape)) if problems else test.adopted
         verdict, message = verdict_on(self.tests, problems, doubts, MORE_CALLS)
         # More samples than this would only repeat the same calls.
-        samples = self.samples(test.draws, max(int(effective_size(test.draws.log_w)), FEWEST_SAMPLES))
+        samples = self.samples(test.draws, max(int(test.adopted.diagnostics["effective_calls"]), FEWEST_SAMPLES))
         evidence = self.conclude(adopted, verdict, message, samples, test.draws, test.run)
         rounds = [*self.tests[:-1], replace(self.tests[-1], problems=problems + doubts)]
         return replace(evidence, rounds=rounds, declined=dict.fromkeys(self.settings.checks, NOT_REACHED))
