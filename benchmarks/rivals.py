@@ -1,6 +1,7 @@
 """Plain dynesty, ultranest, nautilus, pocoMC and PyVBMC on a prior transform and a likelihood of arrays (n, ndim).
 
-Each returns ln Z and its stated error. The last two are imported only when they are run.
+Each returns ln Z and its stated error. The last two are imported only when they are run, and need
+`pip install pocomc pyvbmc`.
 """
 
 import common  # noqa: F401

@@ -179,8 +179,14 @@ def test_a_slow_likelihood_is_emulated_unasked_and_ends_when_its_time_is_up(caps
     assert all(words in shown for words in ("A call takes", "a first answer needs about", "verified needs about"))
 
 
-def test_processes_give_the_serial_answer():
-    assert nestcep.evidence(polynomial(2), jobs=2, **FEW).log_z == nestcep.evidence(polynomial(2), **FEW).log_z
+def test_a_script_ported_from_dynesty_gives_the_same_answer_on_processes():
+    def log_l(x):
+        return -50 * np.sum((x - 1) ** 2)
+
+    model = nestcep.Model.from_transform("m", ["a", "b"], lambda u: 10 * u - 5, log_l, derived={"sum": np.sum})
+    found = nestcep.evidence(model, **FEW)
+    assert agrees(found, np.log(2 * np.pi / 100**2))
+    assert nestcep.evidence(model, jobs=2, **FEW).log_z == found.log_z
 
 
 @pytest.mark.parametrize(

@@ -64,10 +64,11 @@ class Relay:
     def _tell(self, name: str, goal: str, calls: float, so_far: str = "") -> None:
         made, seconds = map(float, self.spent[name])
         if made:  # a run that has only replayed its checkpoint has timed nothing
-            cost = seconds / made
-            text = f"{so_far}A call takes {duration(cost)}, so {goal} needs about {duration(calls * cost)}."
+            cost, processes = seconds / made, self.session.runner.processes
+            shared = f" when shared by {processes} processes" if processes > 1 else ""
+            text = f"{so_far}A call takes {duration(cost)}{shared}, so {goal} needs about {duration(calls * cost)}."
             text += " Ctrl-C keeps the answers so far." if self._can_stop else ""
-            self.session.tell(name, text, unasked=cost * self.session.runner.processes >= SLOW)
+            self.session.tell(name, text, unasked=cost * processes >= SLOW)
 
     def _started(self, model: Model, stack: ExitStack) -> Stages:
         session = self.session

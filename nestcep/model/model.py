@@ -249,8 +249,10 @@ class Model:
 
     def fingerprint(self, z: np.ndarray) -> np.ndarray:
         """The parameters and ln L (n, ndim + 1) at points z, by which to tell whether two models are the same."""
+        if not len(z):
+            return np.empty((0, self.ndim + 1))
         theta = self.prior.from_normal(z)
-        return np.column_stack([theta, self.log_likelihood(theta)]) if len(z) else np.empty((0, self.ndim + 1))
+        return np.column_stack([theta, self.log_likelihood(theta)])
 
     def checked(self, log_l: np.ndarray, theta: np.ndarray, on_wall: np.ndarray | bool) -> np.ndarray:
         """`log_l` as (n,), if it is one valid log probability for each of the points (n, ndim)."""

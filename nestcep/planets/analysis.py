@@ -28,7 +28,7 @@ RANKED_COUNTS = 4
 CAPS = {"keplerian": 8, "nbody": 2}
 # The default budgets, in likelihood calls, of the chains over all counts (about two minutes) and of one count's own
 # evidence. A call takes as long as its rows and so many more would, so the budgets fall with the rows, to this share.
-CALLS, OVERHEAD_ROWS, LEAST_SHARE = (44_000_000, 16_000_000), 100, 0.1
+CALLS, OVERHEAD_ROWS, LEAST_SHARE = (44_000_000, 8_000_000), 100, 0.1
 # Where a call may factorise a whole covariance, they are this share of that.
 DENSE_SHARE = 0.25
 FEWEST_CALLS, INTERACTING_CALLS = 500_000, 3_000_000
