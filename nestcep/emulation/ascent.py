@@ -86,6 +86,7 @@ class Ascent:
             walkers.advance(factors, WALKERS, STEPS)
             factors = np.ones(WALKERS)
         self.walkers, self.mixture = walkers.z, walkers.mixture
+        self.log_mass = self._rough_log_mass()
 
     def learn(self, z: np.ndarray, log_l: np.ndarray) -> None:
         """Take in more calls."""
@@ -150,8 +151,7 @@ class Ascent:
         covariances = offsets.transpose(0, 2, 1) @ offsets / near.shape[1] + 1e-9 * np.diag(z.var(axis=0) + 1e-12)
         return Blend.evenly(guide, Pinned(Mixture(np.ones(len(ends)), z[ends], covariances)))
 
-    @property
-    def log_mass(self) -> float:
+    def _rough_log_mass(self) -> float:
         """A rough ln of the region's evidence, from the walkers' mixture as if they were drawn from it."""
         log_w = np.minimum(self.emulator(self.walkers), self.calls.log_l.max()) + log_standard_normal(self.walkers)
         return float(np.quantile(log_w - self.mixture.responsibilities(self.walkers)[1], SURPRISE_LEVEL))

@@ -65,13 +65,15 @@ def analyse_in(session: Session, curve: Curve, **choices: bool) -> Comparison:
 
 def _with_period(result: Comparison, pilot: Pilot, session: Session) -> Comparison:
     """Add draws of the period to the samples. The models integrate it out, so they come from the pilot's fit."""
+    if not pilot.period_err:
+        return result
     fits = {}
     for name, fit in result.items():
         draws = session.settings.rng(name, "period").normal(
             pilot.curve.period, pilot.period_err, len(fit.samples.array)
         )
         fits[name] = replace(fit, samples=fit.samples.adding({"period": draws}))
-    return replace(result, fits=fits) if pilot.period_err else result
+    return replace(result, fits=fits)
 
 
 def _on_one_branch(result: Comparison) -> Comparison:

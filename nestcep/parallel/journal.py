@@ -85,6 +85,7 @@ class Journal:
                     values = self._evaluate(function, [array[rows] for array in arrays])
                     if _is_valid(values):
                         self.unsaved.append({"batch": batch, "first": first, "values": values})
+                        self._add_witnesses(arrays[0][rows], values)
                 parts.append(values)
                 first += len(values[0] if isinstance(values, tuple | list) else values)
                 if time.monotonic() > self.saved_at + SAVE_SECONDS:
@@ -98,10 +99,11 @@ class Journal:
         values = function(*arrays)
         if len(arrays[0]) == self.step and time.monotonic() - start < SAVE_SECONDS / 2:
             self.step *= 2
-        is_log_l = isinstance(values, np.ndarray) and values.size == len(arrays[0]) and arrays[0].shape[1] == self.ndim
-        if is_log_l and _is_valid(values):
-            self.witnesses.append(np.column_stack([arrays[0], values.ravel()])[::WITNESS_SPACING].copy())
         return values
+
+    def _add_witnesses(self, points: np.ndarray, values: Any) -> None:
+        if isinstance(values, np.ndarray) and values.size == len(points) and points.shape[1] == self.ndim:
+            self.witnesses.append(np.column_stack([points, values.ravel()])[::WITNESS_SPACING].copy())
 
     def save(self) -> None:
         if self.unsaved:

@@ -25,16 +25,15 @@ def widened(adopted: Estimate, estimates: dict[str, Estimate], uncovered: float)
     return adopted.plus(Estimate(gain, min(gain, ROUGH_MASS))) if uncovered > rules.UNREACHED_LIMIT else adopted
 
 
-def verdict_on(rounds: list[Round], problems: list[str], doubts: list[str], remedy: str | None) -> tuple[str, str]:
-    """The verdict and its message. `remedy` says how to get more calls, if the run ended for lack of them."""
+def verdict_on(rounds: list[Round], problems: list[str], doubts: list[str], *, spent: bool) -> tuple[str, str]:
+    """The verdict and its message. `spent` is whether the run ended for lack of calls."""
     if problems:
         sentences = [f"After {len(rounds)} round(s), {'; '.join(problems)}."]
         sentences += [f"Also, {doubts[0]}. {LOWER_BOUND}"] if doubts else []
-        return UNVERIFIED, " ".join(
-            [*sentences, f"{remedy}, or ask for a larger target_error." if remedy else HARD_SHAPE]
-        )
+        sentences.append(f"{MORE_CALLS}, or ask for a larger target_error." if spent else HARD_SHAPE)
+        return UNVERIFIED, " ".join(sentences)
     if doubts:
-        advice = f"{remedy}." if remedy else KNOWN_MODES
+        advice = f"{MORE_CALLS}." if spent else KNOWN_MODES
         return PROVISIONAL, f"The integral passed its checks, but {'; '.join(doubts)}. {LOWER_BOUND} {advice}"
     if len(rounds) > 1 and rounds[0].problems:
         return VERIFIED, f"Verified in round {len(rounds)}. At first, {rounds[0].problems[0]}."

@@ -18,7 +18,7 @@ from nestcep.search.landscape import reached_by
 from nestcep.search.populations import Cloud
 from nestcep.verification import plan, rules
 from nestcep.verification.checks import PLAIN, run_estimators, run_scores
-from nestcep.verification.conclusion import MORE_CALLS, verdict_on, widened
+from nestcep.verification.conclusion import verdict_on, widened
 from nestcep.verification.drift import FEWEST_CHAINS
 from nestcep.verification.final_test import FinalTest, final_test
 from nestcep.verification.settings import Settings
@@ -197,7 +197,7 @@ class Verification(Work):
         budget = self.settings.max_calls or np.inf
         spent = self.target.remaining < max(plan.SPENT * budget, plan.FEWEST_FOR_A_ROUND) < np.inf
         adopted = widened(test.adopted, test.estimates, self._uncovered()) if problems else test.adopted
-        verdict, message = verdict_on(self.rounds, problems, doubts, MORE_CALLS if spent else None)
+        verdict, message = verdict_on(self.rounds, problems, doubts, spent=spent)
         samples = self.samples(test.batch.pooled, SAMPLES)
         self.scores = run_scores(self.target, samples, self.settings.checks, self.rng, self.declined)
         return self.conclude(adopted, verdict, message, samples, test.batch.pooled, test.run)

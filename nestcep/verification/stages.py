@@ -20,7 +20,7 @@ from nestcep.model import Model
 from nestcep.results.evidence import Evidence, Round
 from nestcep.search.general import REACH, GeneralSearch
 from nestcep.verification import plan
-from nestcep.verification.conclusion import MORE_CALLS, verdict_on, widened
+from nestcep.verification.conclusion import verdict_on, widened
 from nestcep.verification.emulated_test import EmulatedTest, emulated_test
 from nestcep.verification.procedure import Verification
 from nestcep.verification.settings import Settings
@@ -210,7 +210,7 @@ class Stages(Verification):
             doubts = [f"the search was only {self.ascents} ascent(s) on an emulator"]
         doubts = doubts or ["the usual rounds have yet to be made"]
         adopted = widened(test.adopted, test.estimates, test.lacking(self.landscape)) if problems else test.adopted
-        verdict, message = verdict_on(self.tests, problems, doubts, MORE_CALLS)
+        verdict, message = verdict_on(self.tests, problems, doubts, spent=True)
         # More samples than this would only repeat the same calls.
         samples = self.samples(test.draws, max(int(test.adopted.diagnostics["effective_calls"]), FEWEST_SAMPLES))
         evidence = self.conclude(adopted, verdict, message, samples, test.draws, test.run)
